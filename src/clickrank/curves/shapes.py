@@ -1,15 +1,14 @@
 """The table of parametric examination curves."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from clickrank.curves import walks
+from clickrank.curves.checks import check_count, check_number
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_choice
 
@@ -25,12 +24,6 @@ class Parameter:
     bounds: tuple[float, float]  # Where a fit searches: narrower, so that examination stays positive.
     start: float
     grid: tuple[float, ...]
-
-    def check(self, value: object) -> None:
-        """Refuse a value for which the formula has no meaning."""
-        low, high = self.valid
-        if not isinstance(value, Real) or not math.isfinite(value) or not low <= float(value) <= high:
-            raise InputError(f"{self.name} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -69,7 +62,7 @@ class Shape:
         for parameter in self.parameters:
             if parameter.name not in parameters:
                 raise InputError(f"This curve needs a value for {parameter.name}, such as {parameter.start:g}.")
-            parameter.check(parameters[parameter.name])
+            check_number(parameter.name, parameters[parameter.name], *parameter.valid)
 
     def examination(self, position: ArrayLike, width: int, **parameters: float) -> Floats:
         """Examination at positions counted from 1, in any order and with gaps, relative to position 1.
@@ -77,19 +70,13 @@ class Shape:
         A gap is a slot that the user passes like any other. `width` is 1 for a plain list.
         """
         self.check(parameters)
-        check_width(width)
+        check_count("A grid's width", width, 1, MAX_POSITION)
         given = np.asarray(position)
         if given.dtype.kind not in "iuf" or not np.all((given >= 1) & (given <= MAX_POSITION) & (given % 1 == 0)):
             raise InputError(f"Positions must be whole numbers from 1 to {MAX_POSITION:,}.")
         slot = given.astype(np.int64) - 1
         onward = np.full(slot.max(initial=0) + 1, float(parameters.pop("alpha")))
         return self.walk(onward, int(width), **parameters)[slot]
-
-
-def check_width(width: object) -> None:
-    """Refuse a grid width that is not a count of columns."""
-    if isinstance(width, bool) or not isinstance(width, int | np.integer) or not 1 <= width <= MAX_POSITION:
-        raise InputError(f"A grid's width must be a whole number of columns, at least 1, not {width!r}.")
 
 
 # The search grids of alpha, beta and gamma follow Guo et al. (KDD 2020), who leave middle bias out.

@@ -42,7 +42,7 @@ def row_skipping(onward: Floats, width: int, gamma: float, skip_first: bool = Tr
 
 
 def middle_factor(width: int, sigma: float) -> Floats:
-    """How much each column draws the eye, relative to the best: the exponential of a normal density about the middle."""
+    """How much each column draws the eye, relative to the best: exp of a normal density about the middle."""
     distance = np.arange(width) - (width - 1) / 2
     density = np.exp(-0.5 * (distance / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
     factor: Floats = np.exp(density - density.max())

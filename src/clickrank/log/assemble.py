@@ -1,0 +1,130 @@
+"""Building a Log's arrays from its role columns."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clickrank.log.codes import MISSING, Coded, Codes, code_ids
+from clickrank.log.columns import Features, hash_rows
+from clickrank.log.encoder import Encoder
+from clickrank.log.feedback import as_amounts, as_flags, read_feedback
+from clickrank.log.hashing import hash_ids, mix
+from clickrank.log.lists import arrange
+from clickrank.log.log import PER_LIST, PER_ROW, Log
+from clickrank.log.reading import counted
+from clickrank.log.rows import Mask, Rows
+from clickrank.log.slots import Grid
+from clickrank.log.table import Indices
+from clickrank.log.times import as_times
+
+NO_TIME = np.iinfo(np.int64).max
+
+
+def assemble(rows: Rows, grid: Grid, all_randomized: bool) -> Log:
+    """Make a Log that has no features yet."""
+    if "click" not in rows.roles:
+        rows.drop({"no label": np.isnan(rows.read("label", as_amounts))})
+    lists = arrange(rows, grid)
+    n_lists = len(lists.starts) - 1
+
+    def ordered(values: NDArray[Any] | None) -> Any:
+        return values if values is None or lists.order is None else values[lists.order]
+
+    item = rows.optional("item_id", code_ids)
+    item = _with_missing_coded(item and Coded(ordered(item.codes), item.ids))
+    query, user = _with_missing_coded(lists.query), _with_missing_coded(lists.user)
+    texts = {role: coded.ids for role, coded in (("item_id", item), ("query", query), ("user_id", user)) if coded}
+    pinned = ordered(rows.read("pinned", as_flags)) if "pinned" in rows.roles else np.zeros(len(rows), bool)
+    randomized = np.full(n_lists, all_randomized)
+    if "randomized" in rows.roles:
+        randomized = _randomized(rows, ordered(rows.read("randomized", as_flags)), pinned, lists.starts)
+    time = None
+    if (times := rows.optional("timestamp", as_times)) is not None:
+        time = _list_times(rows, ordered(times.fill_null(NO_TIME).to_numpy()), lists.starts)
+    click, purchase, revenue = map(ordered, read_feedback(rows))
+    source_row = rows.source(np.arange(len(rows)) if lists.order is None else lists.order)
+    return Log(
+        starts=lists.starts,
+        slots=lists.slots,
+        reading=rows.reading,
+        features=Features(rows.table, Encoder(()), source_row, lists.starts),
+        id_texts=texts if lists.ids is None else texts | {"list_id": lists.ids},
+        source_row=source_row,
+        slot=ordered(lists.slot),
+        click=click,
+        purchase=purchase,
+        revenue=revenue,
+        label=ordered(rows.optional("label", as_amounts)),
+        item=item.codes if item else None,
+        bid=ordered(rows.optional("bid", as_amounts)),
+        pinned=pinned,
+        key=mix(np.arange(n_lists, dtype=np.uint64)) if lists.ids is None else hash_ids(lists.ids),
+        layout=lists.layout,
+        randomized=randomized,
+        query=query.codes if query else None,
+        user=user.codes if user else None,
+        time=time,
+    )
+
+
+def with_features(log: Log, features: Features) -> Log:
+    """Give a log its features. Rows that no list id and slot put in order are then ordered by what they hold."""
+    if log.has_lists and log.slot is not None:
+        return replace(log, features=features)
+    hashes = hash_rows(features.table, features.encoder, log.source_row)
+    rest = [log.label, log.click, log.purchase, log.revenue, log.bid, log.pinned]
+    if log.has_lists:
+        keys = [log.list_of_row, _known(log, "item_id", log.item), hashes, *rest]
+    else:
+        ids = [_known(log, *role) for role in (("query", log.query), ("user_id", log.user), ("item_id", log.item))]
+        keys = [log.time, hashes, *ids, log.slot, log.layout, log.randomized, *rest]
+    frame = pl.DataFrame([pl.Series(str(at), key) for at, key in enumerate(keys) if key is not None])
+    order = frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy().astype(np.int64)
+    fields = log.picked(PER_ROW if log.has_lists else PER_ROW + tuple(set(PER_LIST) - {"key"}), order)
+    for role, name in ("item_id", "item"), ("query", "query"), ("user_id", "user"):
+        if name in fields:  # the codes of missing ids followed the input's order
+            fields[name] = _number_missing(_known(log, role, fields[name]), log.id_texts[role].count())
+    return replace(log, features=replace(features, source_row=fields["source_row"]), **fields)
+
+
+def _known(log: Log, role: str, codes: Codes | None) -> Any:
+    return None if codes is None else np.where(codes < log.id_texts[role].count(), codes, MISSING)
+
+
+def _number_missing(codes: Codes, first: int) -> Codes:
+    missing = codes == MISSING
+    return np.where(missing, np.cumsum(missing, dtype=np.int32) + (first - 1), codes)
+
+
+def _with_missing_coded(coded: Coded | None) -> Coded | None:
+    """Give each missing id a code of its own, after the known ones, so that unknowns never look like repeats."""
+    if coded is None or not (missing := np.count_nonzero(coded.codes == MISSING)):
+        return coded
+    return Coded(_number_missing(coded.codes, len(coded.ids)), coded.ids.extend_constant(None, int(missing)))
+
+
+def _randomized(rows: Rows, flags: Mask, pinned: Mask, starts: Indices) -> Mask:
+    """A list is evidence of bias only if every row that the ranker places was shuffled."""
+    some = np.logical_or.reduceat(flags, starts[:-1])
+    every = np.logical_and.reduceat(flags | pinned, starts[:-1])
+    if partly := np.count_nonzero(some & ~every):
+        rows.reading.note(
+            f"{rows.roles['randomized']!r} is true for only some rows of {counted(partly, 'list')}. "
+            "Such a list counts as not shuffled."
+        )
+    return np.asarray(some & every)
+
+
+def _list_times(rows: Rows, times: Indices, starts: Indices) -> Indices | None:
+    """A list's time is its earliest. One without any counts as the oldest, so that it is never held out as new."""
+    earliest = np.minimum.reduceat(times, starts[:-1])
+    unknown = earliest == NO_TIME
+    if unknown.all():
+        rows.reading.note(f"Column {rows.roles['timestamp']!r} is empty, so the log has no times.")
+        return None
+    if unknown.any():
+        rows.reading.note(f"A list without a time counts as the oldest ({counted(int(unknown.sum()), 'list')}).")
+    return np.where(unknown, earliest.min(), earliest)

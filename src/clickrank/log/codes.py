@@ -1,0 +1,79 @@
+"""Numbering ids, in an order that depends on neither the rows' order nor the file's format."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clickrank.log.table import Indices
+from clickrank.log.values import EXACT_WHOLE, as_text, refuse
+
+Codes = NDArray[np.int32]
+MISSING = -1
+# A table with an entry for every possible value beats sorting until it is this many times as long as the column.
+DENSE = 4
+
+
+class Coded(NamedTuple):
+    """Each row's index into `ids`, or MISSING. The ids are sorted: Int64 if all are whole numbers, else text."""
+
+    codes: Codes
+    ids: pl.Series
+
+
+def code_ids(column: pl.Series) -> Coded:
+    """Number a column of ids. Only its distinct values are tidied and sorted."""
+    if column.dtype.is_float():
+        limit = EXACT_WHOLE.get(type(column.dtype), 0)
+        rounded = column.fill_nan(None).abs() > limit
+        refuse(column, rounded, "is an id stored as a float, which has lost its last digits. Load the ids as text")
+    if column.dtype.is_integer() and not column.has_nulls():
+        numbers = column if column.dtype == pl.Int32 else column.cast(pl.Int64, strict=False)
+        if not numbers.has_nulls():
+            codes, ids = code_integers(numbers.to_numpy())
+            return Coded(codes, pl.Series(ids, dtype=pl.Int64))
+    codes, distinct = _code_values(column)
+    text = as_text(distinct)
+    numbers = text.cast(pl.Int64, strict=False)
+    ids = numbers if numbers.cast(pl.String).equals(text) else text
+    ranks = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(MISSING).to_numpy()
+    return Coded(ranks[codes], ids.drop_nulls().unique().sort())
+
+
+def code_integers(values: NDArray[Any]) -> tuple[Codes, Indices]:
+    """The same as `np.unique` with the inverse first, but without a sort where the values are close together."""
+    if not len(values):
+        return np.empty(0, np.int32), np.empty(0, np.int64)
+    low, high = int(values.min()), int(values.max())
+    if high - low < DENSE * len(values):
+        offsets = np.subtract(values, low, dtype=np.int64)
+        present = np.zeros(high - low + 1, bool)
+        present[offsets] = True
+        return (np.cumsum(present, dtype=np.int32) - 1)[offsets], np.flatnonzero(present) + low
+    codes, distinct = _code_values(pl.Series(values))
+    ids, ranks = np.unique(distinct.to_numpy(), return_inverse=True)
+    return ranks.astype(np.int32)[codes], ids.astype(np.int64)
+
+
+def _code_values(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
+    """Each row's index into the distinct values, which come in no particular order."""
+    rows = column.alias("value").to_frame()
+    distinct = rows.unique().with_row_index("code")
+    joined = rows.join(distinct, on="value", how="left", nulls_equal=True, maintain_order="left")
+    return joined["code"].to_numpy(), distinct["value"].alias(column.name)
+
+
+def stable_order(keys: Indices) -> Indices | None:
+    """The order that sorts keys from 0 up, or None if they are sorted already."""
+    if (keys[1:] >= keys[:-1]).all():
+        return None
+    row_bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + row_bits > 63:
+        return np.argsort(keys, kind="stable")
+    # Sorting numbers is several times faster than finding their order, so each key carries its row.
+    packed = keys << row_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    return packed

@@ -1,0 +1,78 @@
+"""Feature columns, which stay in their source until some rows of them are asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from clickrank.log.encoder import Encoder, Floats
+from clickrank.log.hashing import Hashes, add_columns, mix
+from clickrank.log.table import Indices, Table
+
+# Columns hashed in one pass. More would hold more of a Parquet file in memory for little gain.
+HASHED_TOGETHER = 8
+# Most features that vary within lists show it in this many rows, which saves reading the rest.
+GLANCE = 20_000
+
+
+def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Iterator[Floats]:
+    """Encode these rows of the table, one feature at a time."""
+    picked = None if rows is None else pl.Series(rows).cast(pl.get_index_type())
+    for name, source in zip(encoder.names, encoder.locate(table.names, table.subject), strict=True):
+        column = table.column(source)
+        with table.blaming(source, rows):
+            encoded = encoder.encode(name, column if picked is None else column.gather(picked))
+        yield encoded
+
+
+def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:
+    """Hash the features of these rows. Plain numbers are hashed where they lie, which saves gathering each column."""
+    in_place = all(table.schema[name].is_numeric() or name in encoder.categories for name in encoder.names)
+    hashes = np.zeros(table.n_rows if in_place else len(rows), np.uint64)
+    columns = encoded_columns(table, encoder, None if in_place else rows)
+    salts = mix(np.arange(len(encoder.names), dtype=np.uint64))
+    for first in range(0, len(salts), HASHED_TOGETHER):
+        add_columns(hashes, list(islice(columns, HASHED_TOGETHER)), salts[first : first + HASHED_TOGETHER])
+    return hashes[rows] if in_place else hashes
+
+
+def only(encoder: Encoder, names: Sequence[str]) -> Encoder:
+    return Encoder(tuple(names), {name: encoder.categories[name] for name in names if name in encoder.categories})
+
+
+def varies_within_lists(values: Floats, starts: Indices) -> bool:
+    changes = (values[1:] != values[:-1]) & ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+    changes[starts[(starts > 0) & (starts < len(values))] - 1] = False
+    return bool(changes.any())
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The features of a whole log. Its parts share this, so that a row has the same fingerprints in each."""
+
+    table: Table
+    encoder: Encoder
+    source_row: Indices
+    starts: Indices
+
+    @cached_property
+    def fingerprints(self) -> Hashes:
+        return hash_rows(self.table, self.encoder, self.source_row)
+
+    @cached_property
+    def item_fingerprints(self) -> Hashes:
+        if len(self.starts) > len(self.source_row):  # without lists, nothing tells an item's features from the rest
+            return self.fingerprints
+        steady = list(self.encoder.names)
+        for rows in self.source_row[:GLANCE], self.source_row:
+            columns = encoded_columns(self.table, only(self.encoder, steady), rows)
+            steady = [
+                n for n, values in zip(steady, columns, strict=True) if not varies_within_lists(values, self.starts)
+            ]
+        if not steady:
+            return self.fingerprints
+        varying = [name for name in self.encoder.names if name not in steady]
+        return hash_rows(self.table, only(self.encoder, varying), self.source_row)

@@ -1,0 +1,37 @@
+"""Finding a column by name."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+# A message lists this many columns, which is about three lines.
+LISTED = 25
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of exactly this name, else the only one that differs from it in letter case or spacing."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if _plain(column) == _plain(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def no_such_column(where: str, name: str, purpose: str, columns: Sequence[str]) -> str:
+    """Say that a column is missing, and what is there instead."""
+    close = difflib.get_close_matches(name, columns, n=1, cutoff=0.75)
+    hint = f"Did you mean {close[0]!r}?" if close else listing(columns)
+    return f"{where} has no column {name!r} ({purpose}). {hint}"
+
+
+def listing(columns: Sequence[str]) -> str:
+    more = f" and {len(columns) - LISTED} more" if len(columns) > LISTED else ""
+    return f"Its columns are: {', '.join(columns[:LISTED]) or 'none'}{more}."
+
+
+def _plain(name: str) -> str:
+    return "_".join(name.casefold().split())
+
+
+def is_unnamed(name: str) -> bool:
+    """Tell the names that readers and writers give to a data frame's index."""
+    return re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+", name) is not None

@@ -1,0 +1,181 @@
+"""`read_log`: from a source and a few options to a Log."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clickrank.errors import InputError
+from clickrank.log.assemble import assemble
+from clickrank.log.features import choose_features
+from clickrank.log.log import Log
+from clickrank.log.names import find_column
+from clickrank.log.reading import Reading
+from clickrank.log.roles import ROLES, assign_roles, named_column, option
+from clickrank.log.rows import Mask, Rows
+from clickrank.log.slots import Grid
+from clickrank.log.sources import open_table
+from clickrank.log.table import Table
+from clickrank.progress import advance
+
+COLUMN_LISTS = ("features", "ignore", "categorical")
+
+
+def read_log(
+    source: Any,
+    *,
+    list_id: str | None = None,
+    position: str | None = None,
+    row: str | None = None,
+    column: str | None = None,
+    click: str | None = None,
+    label: str | None = None,
+    item_id: str | None = None,
+    query: str | None = None,
+    user_id: str | None = None,
+    timestamp: str | None = None,
+    purchase: str | None = None,
+    revenue: str | None = None,
+    layout: str | None = None,
+    randomized: str | bool | None = None,
+    pinned: str | None = None,
+    page: str | None = None,
+    bid: str | None = None,
+    grid: Grid = None,
+    where: str | pl.Expr | None = None,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    like: Reading | None = None,
+) -> Log:
+    """Read a log that has one row for each item shown, in any order.
+
+    A role is found under its own name, in any letter case, unless its keyword names another column. Every other
+    column is a feature, except those that give away the feedback or the slot and those that no model can use.
+    `log.reading` says what each column was taken for, what was left out and why, and which rows were dropped.
+
+    Args:
+        source: A CSV, TSV, Parquet or JSON Lines file (text may be gzipped), a folder, a glob or a list of files;
+            a Polars, pandas or Arrow table; or a Log, which is returned as it is.
+        list_id: One showing of one result list. Without it, every row stands alone.
+        position: The slot. It may count from 0 or 1, and may have gaps.
+        row: With `column`, the slot in a grid.
+        column: With `row`, the slot in a grid.
+        click: 0 or 1, true or false, or a count. Empty is no click.
+        label: A relevance grade of 0 or more, in place of clicks. It needs no position.
+        item_id: The item shown.
+        query: What was searched for.
+        user_id: Who saw the list.
+        timestamp: When, as a date and time or as seconds (or milli-, micro- or nanoseconds) since 1970.
+        purchase: Whether the item was bought. A purchase also counts as a click.
+        revenue: What a purchase brought in. Empty is unknown.
+        layout: The device or kind of page. Each has its own curve.
+        randomized: The column that marks shuffled lists; True if all were shuffled, False if none was.
+        pinned: Marks rows that the ranker does not place, such as ads.
+        page: The page that a row was on. Positions may run on or restart on each page.
+        bid: What a click pays.
+        grid: The number of items in a row, or a mapping from each layout to that number.
+        where: The rows to keep, as a condition in SQL ("sort = 'relevance'") or a Polars expression.
+        features: Use exactly these columns as features, even if they have a role or look like leaks.
+        ignore: Columns that are neither features nor found as roles.
+        categorical: Features whose numbers are only names, such as a country code.
+        encoding: The encoding of a text file that is not UTF-8, such as "cp1252" or "gb18030".
+        decimal: "." or ",", for a text file whose numbers (1,234) do not show which is the decimal mark.
+        like: The `reading` of a model or of another log. Its roles, grid, condition and features apply wherever no
+            keyword says otherwise and this log has the column.
+
+    Raises:
+        InputError: If the source or an option cannot be used. The message says where and what to do.
+    """
+    given = {name: value for name, value in locals().items() if value is not None and name != "source"}
+    if isinstance(source, Log):
+        if given:
+            raise InputError(f"This log has been read already. Pass {option(next(iter(given)))} with its source.")
+        return source
+    advance("Reading the log")
+    table = open_table(source, encoding, decimal)
+    reading = Reading(notes=list(table.notes))
+    options = given if like is None else _remembered(table, like, given, reading) | given
+    chosen = {keyword: _columns(table, options[keyword], keyword) for keyword in COLUMN_LISTS if keyword in options}
+    ignored = chosen.get("ignore", [])
+
+    named = {role: options[role] for role in ROLES if role in options}
+    if isinstance(randomized, bool):
+        del named["randomized"]
+    reading.roles = assign_roles(table, named, ignored)
+    if isinstance(randomized, bool) and (overruled := reading.roles.pop("randomized", None)):
+        ignored = [*ignored, overruled]
+    rows = Rows(table, reading)
+    if "where" in options:
+        rows.drop({"left out by where": ~_satisfying(table, options["where"])})
+    log = assemble(rows, options.get("grid"), randomized is True)
+    log = choose_features(log, chosen.get("features"), ignored, chosen.get("categorical", []))
+    _record(log, options | chosen)
+    return log
+
+
+def _columns(table: Table, names: str | Sequence[str], keyword: str) -> list[str]:
+    names = [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(named_column(table, name, keyword) for name in names))
+
+
+def _remembered(table: Table, like: Reading, given: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
+    """The options of an earlier reading that this table can follow."""
+    options = dict(like.options)
+    for keyword in COLUMN_LISTS:
+        if keyword in options:
+            options[keyword] = [name for name in options[keyword] if find_column(name, table.names)]
+    overruled = _columns(table, given.get("ignore", []), "ignore")
+    for role in ROLES:
+        if role in options and role not in given:
+            column = find_column(options[role], table.names)
+            if column is None and not find_column(role, table.names):
+                reading.note(f"This log has no column {options[role]!r}, which was the {role} before.")
+            if column is None or column in overruled:
+                del options[role]
+    if "position" in given:
+        options = {keyword: value for keyword, value in options.items() if keyword not in ("row", "column")}
+    return options
+
+
+def _satisfying(table: Table, where: object) -> Mask:
+    if not isinstance(where, str | pl.Expr):
+        raise InputError(f"{option('where')} takes a condition in SQL or a Polars expression, not {where!r}.")
+    try:
+        condition = pl.sql_expr(where) if isinstance(where, str) else where
+        for name in condition.meta.root_names():
+            named_column(table, name, "part of where")
+        kept = table.data.lazy().with_row_index("\0row").filter(condition).select("\0row").collect().to_series()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Cannot apply {option('where')} to {table.name}: {cause}. Write a condition such as sort = 'relevance'."
+        ) from error
+    mask = np.zeros(table.n_rows, bool)
+    mask[kept.to_numpy()] = True
+    return mask
+
+
+def _record(log: Log, options: Mapping[str, Any]) -> None:
+    """Complete the reading. What is true of one file only (its encoding, that it was all shuffled) is not kept."""
+    reading = log.reading
+    reading.options = reading.roles | {"features": list(log.encoder.names), "categorical": list(log.encoder.categories)}
+    if "ignore" in options:
+        reading.options["ignore"] = options["ignore"]
+    if (grid := options.get("grid")) is not None:
+        by_layout = isinstance(grid, Mapping)
+        reading.options["grid"] = {str(name): int(width) for name, width in grid.items()} if by_layout else int(grid)
+    if isinstance(where := options.get("where"), str):
+        reading.options["where"] = where
+    elif where is not None:
+        reading.note("A Polars expression in where= is not stored with a model. Give it again for each new log.")
+
+    reading.counts = {"rows_read": log.features.table.n_rows, "rows": log.n_rows, "lists": log.n_lists}
+    marks = {"clicks": log.click, "purchases": log.purchase, "randomized_lists": log.randomized, "pinned": log.pinned}
+    reading.counts |= {name: int(np.count_nonzero(marked)) for name, marked in marks.items() if marked is not None}
+    for name, role in ("items", "item_id"), ("queries", "query"), ("users", "user_id"):
+        if role in log.id_texts:
+            reading.counts[name] = log.id_texts[role].count()

@@ -1,0 +1,54 @@
+"""The rows of a table that are still in the log, while it is being read."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clickrank.errors import InputError
+from clickrank.log.reading import Reading
+from clickrank.log.table import Indices, Table
+
+Result = TypeVar("Result")
+Mask = NDArray[np.bool_]
+
+
+class Rows:
+    """Reads role columns for the rows that remain, and counts every row that goes."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self.table = table
+        self.reading = reading
+        self.roles = reading.roles
+        self.kept: Indices | None = None  # None while all rows remain
+
+    def __len__(self) -> int:
+        return self.table.n_rows if self.kept is None else len(self.kept)
+
+    def source(self, rows: Indices) -> Indices:
+        """Where some of the remaining rows are in the table."""
+        return rows if self.kept is None else self.kept[rows]
+
+    def read(self, role: str, parse: Callable[[pl.Series], Result]) -> Result:
+        with self.table.blaming(self.roles[role], self.kept):
+            return parse(self.table.column(self.roles[role], self.kept))
+
+    def optional(self, role: str, parse: Callable[[pl.Series], Result]) -> Result | None:
+        return self.read(role, parse) if role in self.roles else None
+
+    def drop(self, reasons: dict[str, Mask]) -> bool:
+        """Drop the marked rows, each under the first reason that marks it, and say whether there were any."""
+        gone = np.zeros(len(self), bool)
+        for reason, marked in reasons.items():
+            if count := int(np.count_nonzero(marked & ~gone)):
+                self.reading.dropped[reason] = self.reading.dropped.get(reason, 0) + count
+                gone |= marked
+        if not gone.any():
+            return False
+        if gone.all():
+            counts = "; ".join(f"{reason}: {count:,}" for reason, count in self.reading.dropped.items())
+            raise InputError(f"No row of {self.table.name} is left to use ({counts}).")
+        self.kept = self.source(np.flatnonzero(~gone))
+        return True

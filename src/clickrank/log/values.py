@@ -1,0 +1,118 @@
+"""What a column's values mean as text, numbers, flags and times, whichever type they arrived in.
+
+Training and scoring both come through here, so that a value cannot change its meaning between them.
+"""
+
+import sys
+from typing import Any
+
+import polars as pl
+
+from clickrank.errors import InputError
+
+FLAG_WORDS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
+# These stand for a missing number. As a category, "NA" may be Namibia and "none" a kind of discount.
+NO_NUMBER_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-"]
+NO_TEXT_WORDS = ["", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "#N/A"]
+# Floats hold every whole number up to these, and round larger ones.
+EXACT_WHOLE = {pl.Float32: 2**24, pl.Float64: 2**53}
+
+
+class BadValueError(Exception):
+    """One value cannot be read. The caller knows which file and row `index` stands for."""
+
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(problem)
+        self.index = index
+
+
+def refuse(column: pl.Series, bad: pl.Series, problem: str) -> None:
+    """Raise for the first value that `bad` marks, if there is one."""
+    if bad.any():
+        index = int(bad.arg_true()[0])
+        raise BadValueError(index, f"{str(column[index])[:60]!r} {problem}")
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def is_pandas(table: object) -> bool:
+    """Tell a pandas frame without importing pandas, which is not required."""
+    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
+
+
+def from_objects(name: str, values: list[Any]) -> pl.Series:
+    """Make a column of Python values. Values of several types become text, which loses nothing."""
+    values = [None if isinstance(value, float) and value != value else value for value in values]
+    kinds = {type(value) for value in values} - {type(None)}
+    if len(kinds) <= 1:
+        try:
+            return pl.Series(name, values)
+        except (TypeError, OverflowError, pl.exceptions.PolarsError):
+            pass
+    return pl.Series(name, [None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def from_pandas(name: str, column: Any) -> pl.Series:
+    """Convert a pandas column, without a copy where it holds plain numbers and without needing PyArrow."""
+    dtype = column.dtype
+    if dtype.name == "category":
+        codes = pl.Series(column.cat.codes.to_numpy())
+        return from_pandas(name, dtype.categories.to_series()).gather(codes.set(codes < 0, None))
+    if getattr(dtype, "tz", None) is not None:
+        column = column.dt.tz_convert(None)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    if type(column.dtype).__module__.startswith("numpy") and dtype.kind != "O":
+        values = column.to_numpy()
+        return pl.Series(name, values.astype("datetime64[us]") if dtype.kind == "M" else values)
+    return from_objects(name, column.to_numpy(dtype=object, na_value=None).tolist())
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Spell ids and categories one way: 1, 1.0 and "1.0" are "1", True and "TRUE" are "true", and "007" stays."""
+    if column.dtype.is_integer():
+        return column.cast(pl.String)
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        raise InputError(f"Column {column.name!r} holds values of type {column.dtype}, where text or numbers belong.")
+    text = pl.first().cast(pl.String).str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    spellings = dict.fromkeys(NO_TEXT_WORDS) | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+    return column.to_frame().select(text.replace(spellings)).to_series()
+
+
+def parse_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Read text as numbers, with true and yes as 1. Also mark the values that are neither a number nor missing."""
+    text = column.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers, pl.repeat(False, len(text), eager=True)
+    words = text.str.strip_chars().str.to_lowercase()
+    flags = words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Float64)
+    numbers = words.cast(pl.Float64, strict=False).fill_null(flags)
+    return numbers, numbers.is_null() & ~words.is_in(NO_NUMBER_WORDS).fill_null(True)
+
+
+def as_numbers(column: pl.Series, wanted: str = "a number") -> pl.Series:
+    """Give a column of integers or floats, in which a missing value is null or NaN."""
+    dtype = column.dtype
+    if dtype.is_integer() or dtype in (pl.Float32, pl.Float64):
+        return column
+    if dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.UInt8)
+    if dtype.is_numeric():
+        return column.cast(pl.Float64)
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if not is_text(dtype):
+        raise InputError(f"Column {column.name!r} holds values of type {dtype}, where {wanted} belongs.")
+    numbers, bad = parse_numbers(column)
+    refuse(column, bad, f"is not {wanted}. Correct it, or leave it empty if it is unknown")
+    return numbers
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    """Make null the only form of a missing value."""
+    return numbers.fill_nan(None) if numbers.dtype.is_float() else numbers

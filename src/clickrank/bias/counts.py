@@ -1,0 +1,207 @@
+"""Impressions and clicks by group and knot: all that the estimators need of a log. Pinned rows are never counted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clickrank.bias.knots import Flags, Floats, Ints, Knots, place_knots
+from clickrank.kernels import kernel
+from clickrank.log import Log
+
+Counted = NDArray[np.int32]
+Keys = NDArray[np.uint64]
+
+BUNDLES = 512  # groups into which lists are dealt when their length depends on the user
+CUT_SHARE = 0.98  # of clicked lists must end on a click before a log counts as cut there
+CUT_LISTS = 30  # and there must be this many, so that it is no chance
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts for one layout, as [group, knot]. Within a group, rows are equally attractive on average."""
+
+    impressions: Counted
+    clicks: Counted
+
+    def informative(self) -> "Tally":
+        """The groups that compare slots: those with a click, seen at more than one knot."""
+        keep = self.clicks.any(axis=1) & (np.count_nonzero(self.impressions, axis=1) > 1)
+        return Tally(self.impressions[keep], self.clicks[keep])
+
+
+class Counts:
+    """A click log, counted by slot, with tallies of it on request."""
+
+    def __init__(self, log: Log, slot: Counted, click: Flags) -> None:
+        self.log, self.slot, self.click = log, slot, click
+        self.clicked_rows = np.flatnonzero(click & ~log.pinned)
+        self.clicked_lists = np.searchsorted(log.starts, self.clicked_rows, side="right") - 1
+        self.last_slot = slot[log.starts[1:] - 1]
+        size = len(log.slots)
+        whole = self._count(np.zeros(log.n_lists, np.int64), 1, np.arange(size), size)
+        self.impressions: Ints = whole.impressions[0].astype(np.int64)
+        self.clicks: Ints = whole.clicks[0].astype(np.int64)
+        self.purchases = None if log.purchase is None else np.bincount(slot[log.purchase & ~log.pinned], minlength=size)
+        self.layouts: list[Knots] = place_knots(log.slots, self.impressions)
+        self.knot_of_slot = np.concatenate([knots.of_slot for knots in self.layouts])
+        self.most_knots = max(map(len, self.layouts))
+
+    @cached_property
+    def has_click(self) -> Flags:
+        """For each list, whether it has a click on a row that is not pinned."""
+        return np.bincount(self.clicked_lists, minlength=self.log.n_lists) > 0
+
+    @cached_property
+    def cut_at_last_click(self) -> bool:
+        """Whether the rows after each list's last click seem to have been thrown away."""
+        ends = self.log.starts[1:] - 1
+        longer = self.has_click & (np.diff(self.log.starts) > 1)
+        if longer.sum() < CUT_LISTS or self.click[ends[longer]].mean() < CUT_SHARE:
+            return False
+        return len(np.unique(self.last_slot[longer])) > len(self.layouts)
+
+    @cached_property
+    def open_ended(self) -> bool:
+        """Whether the user decides how much of a list is logged, so that its length says nothing of its items."""
+        return bool((self.log.slots.page > 1).any()) or self.cut_at_last_click
+
+    def by_list(self, lists: Flags) -> list[Tally]:
+        """Those lists, each a group of its own, or in arbitrary bundles where a list is no fair unit."""
+        if self.open_ended or not self.log.has_lists:
+            return self._by_key(lists, (self.log.key % np.uint64(BUNDLES)).astype(np.int64), BUNDLES)
+        lists = lists & self.has_click
+        return self._tally(np.where(lists, np.cumsum(lists) - 1, -1), self.log.layout[lists])
+
+    def by_length(self, lists: Flags) -> list[Tally]:
+        """Those lists grouped by where they end, so that long lists and short ones need not be equally good."""
+        if self.open_ended or not self.log.has_lists:
+            return self._by_key(lists, np.zeros(self.log.n_lists, np.int64), 1)
+        return self._by_key(lists, self.knot_of_slot[self.last_slot], self.most_knots)
+
+    def by_item(self, lists: Flags, query: Counted | None, fingerprints: Keys | None) -> list[Tally]:
+        """The rows of those lists grouped by layout, item and, where they are given, query and features."""
+        log = self.log
+        context = log.layout.astype(np.int64)
+        if query is not None:
+            context += len(self.layouts) * query.astype(np.int64)
+        lists = lists & (np.bincount(context[lists], minlength=context.max() + 1)[context] > 1)
+        context[~lists] = -1
+        wanted = lists[self.clicked_lists]
+        item = np.empty(0, np.int32) if log.item is None else log.item
+        features = np.empty(0, np.uint64) if fingerprints is None else fingerprints
+        rows, their_lists = self.clicked_rows[wanted], self.clicked_lists[wanted]
+        table = np.full(1 << int(4 * len(rows)).bit_length(), -1, np.int32)
+        keys, founders = _number_groups(context[their_lists], rows, item, features, table)
+        tally = self._empty(len(keys), self.most_knots)
+        rest = (log.starts, self.slot, self.knot_of_slot, self.click, log.pinned, tally.impressions, tally.clicks)
+        _count_groups(context, item, features, table, keys, *rest)
+        return self._split(tally, log.layout[their_lists[founders]])
+
+    def reach(self) -> Floats:
+        """For each slot, the chance that the user gets far enough for it to be logged."""
+        reach = np.ones(len(self.log.slots))
+        if not self.open_ended:
+            return reach
+        ends = np.bincount(self.last_slot, minlength=len(reach))
+        for knots in self.layouts:
+            ending = ends[knots.span]
+            remaining = np.maximum(np.cumsum(ending[::-1])[::-1], 1)
+            users_choice = (np.diff(knots.slots.page) > 0) | self.cut_at_last_click
+            going_on = np.where(users_choice, remaining[1:] / remaining[:-1], 1.0)
+            reach[knots.span][1:] = np.cumprod(going_on)
+        return reach
+
+    def _by_key(self, lists: Flags, key: Ints, keys: int) -> list[Tally]:
+        group = np.where(lists, self.log.layout.astype(np.int64) * keys + key, -1)
+        return self._tally(group, np.repeat(np.arange(len(self.layouts), dtype=np.int32), keys))
+
+    def _tally(self, group: Ints, layout_of_group: Counted) -> list[Tally]:
+        tally = self._count(group, len(layout_of_group), self.knot_of_slot, self.most_knots)
+        return self._split(tally, layout_of_group)
+
+    def _count(self, group: Ints, groups: int, knot_of_slot: Ints, knots: int) -> Tally:
+        tally, log = self._empty(groups, knots), self.log
+        _count_lists(
+            group, log.starts, self.slot, knot_of_slot, self.click, log.pinned, tally.impressions, tally.clicks
+        )
+        return tally
+
+    @staticmethod
+    def _empty(groups: int, knots: int) -> Tally:
+        return Tally(np.zeros((groups, knots), np.int32), np.zeros((groups, knots), np.int32))
+
+    def _split(self, tally: Tally, layout_of_group: Counted) -> list[Tally]:
+        if len(self.layouts) == 1:
+            return [tally.informative()]
+        parts = ((layout_of_group == index, len(knots)) for index, knots in enumerate(self.layouts))
+        return [Tally(tally.impressions[own, :size], tally.clicks[own, :size]).informative() for own, size in parts]
+
+
+@kernel
+def _count_lists(
+    group: Ints, starts: Ints, slot: Counted, knot: Ints, click: Flags, pinned: Flags, shown: Counted, clicks: Counted
+) -> None:
+    """Add each list's rows to its group; a negative group leaves the list out."""
+    for index in range(len(group)):
+        own = group[index]
+        if own >= 0:
+            for row in range(starts[index], starts[index + 1]):
+                if not pinned[row]:
+                    shown[own, knot[slot[row]]] += 1
+                    clicks[own, knot[slot[row]]] += click[row]
+
+
+@kernel
+def _find(context: int, row: int, item: Counted, features: Keys, table: Counted, keys: Keys) -> tuple[np.uint64, int]:
+    """A row's key, and the place in the hash table that holds its group or is free for it."""
+    key = np.uint64(context) << np.uint64(32)
+    if len(item):
+        key += np.uint64(item[row])
+    key *= np.uint64(0x9E3779B97F4A7C15)
+    if len(features):
+        key = (key ^ features[row]) * np.uint64(0xBF58476D1CE4E5B9)
+    place = np.int64(key >> np.uint64(32)) & (len(table) - 1)
+    while table[place] >= 0 and keys[table[place]] != key:
+        place = (place + 1) & (len(table) - 1)
+    return key, int(place)
+
+
+@kernel
+def _number_groups(context: Ints, rows: Ints, item: Counted, features: Keys, table: Counted) -> tuple[Keys, Ints]:
+    """Enter the groups of these rows in the table. Returns each group's key, and which of the rows founded it."""
+    keys, founders = np.empty(len(rows), np.uint64), np.empty(len(rows), np.int64)
+    groups = 0
+    for index in range(len(rows)):
+        key, place = _find(context[index], rows[index], item, features, table, keys)
+        if table[place] < 0:
+            table[place], keys[groups], founders[groups] = groups, key, index
+            groups += 1
+    return keys[:groups], founders[:groups]
+
+
+@kernel
+def _count_groups(
+    context: Ints,
+    item: Counted,
+    features: Keys,
+    table: Counted,
+    keys: Keys,
+    starts: Ints,
+    slot: Counted,
+    knot: Ints,
+    click: Flags,
+    pinned: Flags,
+    shown: Counted,
+    clicks: Counted,
+) -> None:
+    """Add each row to its group, if the table has one; a negative context leaves the list out."""
+    for index in range(len(context)):
+        if context[index] >= 0:
+            for row in range(starts[index], starts[index + 1]):
+                group = table[_find(context[index], row, item, features, table, keys)[1]]
+                if group >= 0 and not pinned[row]:
+                    shown[group, knot[slot[row]]] += 1
+                    if click[row]:
+                        clicks[group, knot[slot[row]]] += 1

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clickrank.errors import InputError
 from clickrank.trees.scorer import Scorer
-from clickrank.trees.scorer_nodes import DTYPES, Nodes
+from clickrank.trees.scorer_nodes import DTYPES, Nodes, join
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Forest:
     def __init__(self, trees: Sequence[Tree], n_features: int) -> None:
         self.trees = tuple(trees)
         self.n_features = n_features
-        self.nodes = _join(self.trees)
+        self.nodes = _end_to_end(self.trees)
         if fault := self.nodes.fault(n_features):
             raise ValueError(f"These trees make no forest: {fault}.")
 
@@ -57,7 +57,7 @@ class Forest:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self.nodes, self.n_features)
+        return Scorer(self.nodes)
 
     def importance(self) -> NDArray[np.float64]:
         """The summed gain of each feature's splits."""
@@ -72,7 +72,7 @@ class Forest:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """Assumes nothing of the arrays: whatever a kernel would index by is checked first."""
-        for name, dtype in {"n_features": np.int32, **DTYPES}.items():
+        for name, dtype in (DTYPES | {"n_features": np.int32}).items():
             if name not in arrays or arrays[name].ndim != 1 or not np.can_cast(arrays[name].dtype, dtype, "equiv"):
                 raise _damaged(f"its array {name!r} is missing or of the wrong type")
         if len(arrays["n_features"]) != 1:
@@ -88,10 +88,7 @@ def _damaged(fault: str) -> InputError:
     return InputError(f"The model is damaged: {fault}. Restore it from a copy or fit it again.")
 
 
-def _join(trees: Sequence[Tree]) -> Nodes:
-    def joined(name: str, parts: list[Any]) -> NDArray[Any]:
-        return np.concatenate([np.empty(0, DTYPES[name]), *parts], dtype=DTYPES[name], casting="unsafe")
-
+def _end_to_end(trees: Sequence[Tree]) -> Nodes:
     starts = np.cumsum([0, *(len(tree.feature) for tree in trees)], dtype=np.int64)
     listed = {
         start + node: np.sort(tree.categories[node])
@@ -106,8 +103,8 @@ def _join(trees: Sequence[Tree]) -> Nodes:
         starts=starts,
         categorical=categorical,
         code_starts=np.cumsum(code_counts),
-        codes=joined("codes", list(listed.values())),
-        **{name: joined(name, [getattr(tree, name) for tree in trees]) for name in TREE_ARRAYS},
+        codes=join(list(listed.values()), np.int32),
+        **{name: join([getattr(tree, name) for tree in trees], DTYPES[name]) for name in TREE_ARRAYS},
     )
 
 

@@ -1,5 +1,6 @@
 """A forest's trees laid end to end: the form that is saved, checked and compiled for scoring."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,31 @@ class Nodes(NamedTuple):
         """The category codes that go left at a split."""
         return self.codes[self.code_starts[split] : self.code_starts[split + 1]]
 
+    def tree_of_split(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def children(self) -> NDArray[np.int64]:
+        """A row of left and a row of right children, in one numbering of all the splits and then all the leaves."""
+        tree = self.tree_of_split()
+        child = np.stack([self.left, self.right])
+        numbered: NDArray[np.int64] = self.starts[tree] + np.where(child > 0, child, len(tree) + tree + ~child)
+        return numbered
+
+    def by_feature(self, splits: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """Each feature that some of these splits test, with those splits."""
+        splits = splits[np.argsort(self.feature[splits], kind="stable")]
+        features, starts = np.unique(self.feature[splits], return_index=True)
+        return zip(features.tolist(), np.split(splits, starts)[1:], strict=True)
+
+    def edges(self, splits: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Ascending, and ending with infinity. All values above one edge, up to the next, go the same ways."""
+        categorical = self.categorical[splits]
+        codes = np.unique(join([self.listed(split) for split in splits[categorical]], np.float64))
+        # Truncation gives a code to the values from itself up to the next, and gives 0 to those above -1 as well.
+        below = np.where(codes == 0, -1.0, np.nextafter(codes, -np.inf))
+        above = np.nextafter(codes + 1, -np.inf)
+        return np.unique(np.concatenate([self.threshold[splits[~categorical]], below, above, [np.inf]]))
+
     def fault(self, n_features: int) -> str | None:
         """Why these arrays are not a forest, or None. Kernels check no bounds, so they rely on this."""
         splits = len(self.feature)
@@ -66,13 +92,12 @@ class Nodes(NamedTuple):
     def _are_trees(self) -> bool:
         """Every node but a root has one parent, in its own tree, and descends from that tree's root."""
         splits = len(self.feature)
-        sizes = np.diff(self.starts)
-        tree = np.repeat(np.arange(len(sizes)), sizes)
+        sizes, tree = np.diff(self.starts), self.tree_of_split()
         children = np.stack([self.left, self.right])
         if ((children == 0) | (children >= sizes[tree]) | (~children > sizes[tree])).any():
             return False
-        # Splits, then leaves, in one numbering. There are as many children as nodes that need a parent.
-        child = self.starts[tree] + np.where(children > 0, children, splits + tree + ~children)
+        # There are as many children as nodes that need a parent, so with none repeated, none is left out.
+        child = self.children()
         if (np.bincount(child.ravel()) > 1).any():
             return False
         ancestor = np.arange(splits + len(self.value))
@@ -80,6 +105,11 @@ class Nodes(NamedTuple):
         for _ in range(int(sizes.max(initial=0)).bit_length()):
             ancestor = ancestor[ancestor]
         return bool((ancestor[:splits] == self.starts[tree]).all())
+
+
+def join(parts: Sequence[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
+    """Arrays end to end, of which there may be none."""
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
 
 
 def _divides(starts: NDArray[Any], total: int) -> bool:

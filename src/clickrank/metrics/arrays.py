@@ -57,6 +57,11 @@ def fractions(name: str, values: ArrayLike, rows: int | None = None) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
+def sums(groups: Integers, values: Floats, count: int = 0) -> Floats:
+    """The sum of the values in each of at least `count` groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def factorize(values: Numbers) -> tuple[Numbers, Integers]:
     """The distinct numbers in rising order, and each value's index among them."""
     low, high = values.min().item(), values.max().item()
@@ -88,11 +93,11 @@ def _identify_column(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:
     """Polars hashes ids of one type many times faster than Python does."""
     import polars as pl
 
-    plain = isinstance(ids, list | tuple) or (isinstance(ids, np.ndarray) and ids.dtype.kind in "OU")
-    if plain:
-        ids = ids.tolist() if isinstance(ids, np.ndarray) else ids
-        if not isinstance(ids[0], str | int):
-            return _identify_objects(name, ids)
+    dtype = getattr(ids, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "OU":
+        ids = ids.tolist()
+    if isinstance(ids, list | tuple) and not isinstance(ids[0], str | int):
+        return _identify_objects(name, ids)
     try:
         column = ids if isinstance(ids, pl.Series) else pl.Series(ids)
     except (TypeError, ValueError, OverflowError, ImportError):  # Mixed types, or pandas without Arrow.

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clickrank.curves.walks import Floats
-from clickrank.metrics.ranking import Ranking, count_up
+from clickrank.metrics.arrays import sums
+from clickrank.metrics.ranking import Ranking, count_up, product_before
 from clickrank.metrics.result import Result, ratio
 
 RELEVANT = "relevant = label > 0"
@@ -38,7 +39,7 @@ def average_precision(
     ranking = Ranking(labels, scores, lists, k, retrieved)
     hits = ranking.hits
     reciprocal = 1 / np.arange(1, ranking.depth + 1)
-    earlier = count_up(np.diff(np.searchsorted(hits.list, np.arange(len(ranking.ids) + 1))))
+    earlier = count_up(np.bincount(hits.list))
     if np.all(hits.tied == 1):
         precisions = (earlier + 1) * reciprocal[hits.above]
     else:
@@ -65,11 +66,8 @@ def reciprocal_rank(
     slots = np.minimum(hits.tied[first] - count + 1, ranking.depth - hits.above[first])
     hit, count, step = np.repeat(first, slots), np.repeat(count, slots), count_up(slots)
     chance = count / (hits.tied[hit] - step)  # Of a hit in this slot, if there was none before.
-    log_miss = np.log1p(-np.where(chance < 1, chance, 0))
-    log_reached = np.cumsum(log_miss) - log_miss
-    log_reached -= log_reached[np.arange(len(step)) - step]
-    expected = np.exp(log_reached) * chance / (hits.above[hit] + step + 1)
-    return ranking.result("MRR", np.bincount(hits.list[hit], expected, len(ranking.ids)).astype(np.float64), RELEVANT)
+    expected = product_before(1 - chance, hits.list[hit]) * chance / (hits.above[hit] + step + 1)
+    return ranking.result("MRR", sums(hits.list[hit], expected, len(ranking.ids)), RELEVANT)
 
 
 def _found(ranking: Ranking) -> Floats:

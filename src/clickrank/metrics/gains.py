@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_choice
-from clickrank.metrics.arrays import Numbers, flags, grades, numbers
+from clickrank.metrics.arrays import Numbers, flags, grades, numbers, sums
 from clickrank.metrics.ranking import Ranking
 from clickrank.metrics.result import Result, ratio
 
@@ -24,7 +24,8 @@ def gain_of(labels: Numbers, gain: str) -> Floats:
         return values
     if values.max(initial=0) > MAX_EXPONENT:
         raise InputError(f"A label of {values.max():g} is too large for exponential gain. Use gain='linear'.")
-    return np.exp2(values) - 1
+    doubling: Floats = np.exp2(values) - 1
+    return doubling
 
 
 def log_discount(slots: int) -> Floats:
@@ -75,14 +76,13 @@ def revenue_ndcg(
     result = _ndcg("Revenue NDCG", ranking, "linear")
     uncertain = np.unique(ranking.list_of_row[unknown])
     result.values[uncertain] = np.nan
-    return replace(
-        result, skips="with no revenue" + (f" or unknown revenue ({len(uncertain):,})" * unknown.any().item())
-    )
+    unknown_too = f" or unknown revenue ({len(uncertain):,})" if len(uncertain) else ""
+    return replace(result, skips=f"with no revenue{unknown_too}")
 
 
 def _ndcg(name: str, ranking: Ranking, gain: str) -> Result:
     hits, ideal = ranking.hits, ranking.ideal()
     found = ranking.total(gain_of(hits.label, gain) * hits.expected(log_discount(ranking.depth)))
     discount = log_discount(ideal.above.max(initial=0) + 1)
-    best = np.bincount(ideal.list, gain_of(ideal.label, gain) * discount[ideal.above], len(found))
+    best = sums(ideal.list, gain_of(ideal.label, gain) * discount[ideal.above], len(found))
     return ranking.result(name, ratio(found, best), GAINS[gain])

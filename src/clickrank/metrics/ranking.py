@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clickrank.curves.checks import check_count
 from clickrank.curves.walks import Floats
-from clickrank.metrics.arrays import Integers, Numbers, factorize, flags, grades, identify, numbers, refuse
+from clickrank.metrics.arrays import Integers, Numbers, factorize, flags, grades, identify, numbers, refuse, sums
 from clickrank.metrics.result import Result
 from clickrank.metrics.sorting import MAX_ROWS, best_first
 
@@ -77,7 +77,7 @@ class Ranking:
 
     def total(self, values: Floats) -> Floats:
         """Sum a value for each hit over each list."""
-        return np.bincount(self.hits.list, values, len(self.ids)).astype(np.float64, copy=False)
+        return sums(self.hits.list, values, len(self.ids))
 
     def ideal(self) -> Hits:
         """Every relevant item, retrieved or not, in the best order and cut at `k`."""
@@ -103,6 +103,14 @@ class Ranking:
 def count_up(lengths: Integers) -> Integers:
     """0, 1, ... up to each length in turn."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def product_before(factors: Floats, groups: Integers) -> Floats:
+    """The product of the earlier factors in the same group. Groups are sorted; only a group's last may be 0."""
+    logs = np.log(np.where(factors > 0, factors, 1))
+    earlier = np.cumsum(logs) - logs
+    product: Floats = np.exp(earlier - earlier[np.arange(len(groups)) - count_up(np.bincount(groups))])
+    return product
 
 
 def _tie_around(place: Integers, tied: NDArray[np.bool_]) -> tuple[Integers, Integers]:

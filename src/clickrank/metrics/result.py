@@ -46,8 +46,11 @@ class Result:
         """A row for each list: its id and its value, null if it was skipped."""
         import polars as pl
 
-        kinds = set(map(type, self.lists))
-        ids = pl.Series(self.lists.tolist(), dtype=pl.Object if len(kinds) > 1 or tuple in kinds else None)
+        names = self.lists.tolist()
+        try:
+            ids = pl.Series(names, dtype=pl.Object if isinstance(names[0], tuple) else None)
+        except (TypeError, OverflowError):  # No one column type holds them all.
+            ids = pl.Series(names, dtype=pl.Object)
         return pl.DataFrame({self.unit: ids, "value": pl.Series(self.values, nan_to_null=True)})
 
     def __float__(self) -> float:

@@ -84,7 +84,7 @@ class User:
         lists, slots = attraction.shape
 
         def happens(chance: Floats | float) -> Flags:
-            return rng.random(lists) < chance
+            return np.less(rng.random(lists), chance)
 
         loaded, clicked, attracted = np.zeros((3, lists, slots), dtype=bool)
         here = np.ones(lists, dtype=bool)  # Has loaded this page and is not yet satisfied.

@@ -22,9 +22,9 @@ import polars as pl
 
 import clickrank
 
-TREES, LEAVES, FEATURES = 300, 31, 40
+TREES, LEAVES = 300, 31
 LISTS = 5000  # Of 20 rows each.
-KINDS = {"numeric": {"categorical": 0}, "mixed": {"categorical": 8, "missing": 0.1}}
+KINDS = {"numeric": {"features": 40, "categorical": 0}, "mixed": {"features": 32, "categorical": 8, "missing": 0.1}}
 ROUNDS, ROUND_SECONDS = 5, 0.02
 
 
@@ -80,7 +80,7 @@ def shown(seconds):
 
 def report(kind, sizes):
     options = KINDS[kind]
-    simulation = clickrank.simulate(lists=LISTS, features=FEATURES, seed=1, **options)
+    simulation = clickrank.simulate(lists=LISTS, seed=1, **options)
     model = clickrank.fit(simulation.log, trees=TREES, leaves=LEAVES)
     boosters = exported_booster(model), native_booster(simulation.table, model)
     leaves = [sum(tree["num_leaves"] for tree in booster.dump_model()["tree_info"]) for booster in boosters]

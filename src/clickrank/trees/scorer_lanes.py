@@ -23,6 +23,7 @@ LANES = 128  # Rows in a block. A typical list of candidates fits, and a few blo
 GROUP = 4  # Trees that advance together, so that one's comparison runs while another waits for its result.
 FAN_OUT = 8  # Edges compared with a value at once: one cache line.
 CACHE_LINE = 64
+WORD_BYTES = 4
 EVERY_BYTE = 0x01010101  # Times a byte, repeats it through a word. Processors spread words more cheaply than bytes.
 
 
@@ -36,8 +37,8 @@ class Tables(NamedTuple):
     edges: NDArray[np.float64]
     # By feature, then bin: the sum of the trees that test no other feature.
     additive: NDArray[np.float64]
-    # By byte column, then bin.
-    lookups: NDArray[np.uint8]
+    # By feature, then WORD_BYTES of its byte columns, then bin. One look-up serves them all, lowest byte first.
+    lookups: NDArray[np.uint32]
     # Where each group's steps start in `tests`.
     groups: NDArray[np.int64]
     # By step, then tree of the group: the place of a byte column, a mask, a limit and a label. See `_turn`.
@@ -56,7 +57,7 @@ def score_lanes(tables: Tables, rows: NDArray[np.float64], scores: NDArray[np.fl
     scratch = np.empty((GROUP + n_columns) * LANES + CACHE_LINE, np.uint8)
     labels = scratch[-np.int64(scratch.ctypes.data) % CACHE_LINE :]
     columns = labels[GROUP * LANES :]
-    bins = np.empty(LANES, np.uint32)
+    bins, words = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
 
     for start in range(0, len(rows), LANES):
         block, sums = rows[start : start + LANES], scores[start : start + LANES]
@@ -76,11 +77,14 @@ def score_lanes(tables: Tables, rows: NDArray[np.float64], scores: NDArray[np.fl
                 bins[row] = n_bins - 1 if np.isnan(block[row, feature]) else bins[row]
                 sums[row] += additive[np.uint64(first_bin + bins[row])]
             first_bin += n_bins
-            for _ in range(features[entry, 2]):
-                for row in range(count):
-                    columns[np.uint64(column + row)] = lookups[np.uint64(first_lookup + bins[row])]
+            for own_column in range(features[entry, 2]):
+                byte = own_column % WORD_BYTES
+                if byte == 0:
+                    for row in range(count):
+                        words[row] = lookups[np.uint64(first_lookup + bins[row])]
+                    first_lookup += n_bins
+                _store(columns, column, _byte_of(words, 8 * byte))
                 column += LANES
-                first_lookup += n_bins
 
         for group in range(len(groups) - 1):
             a = b = c = d = _spread(0)
@@ -103,7 +107,8 @@ def score_lanes(tables: Tables, rows: NDArray[np.float64], scores: NDArray[np.fl
 
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
-_WORDS = ir.VectorType(ir.IntType(32), LANES // 4)
+_WORDS = ir.VectorType(ir.IntType(32), LANES // WORD_BYTES)
+_WORD_A_LANE = ir.VectorType(ir.IntType(32), LANES)
 _EDGES = ir.VectorType(ir.DoubleType(), FAN_OUT)
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -136,6 +141,17 @@ def _store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(lanes, _emit_address(builder, array, at, _BYTES), align=1)
 
     return types.none(array, types.int64, _lanes), _emitting(emit)
+
+
+@_intrinsic
+def _byte_of(_: Any, words: Any, shift: Any) -> Any:
+    """uint8(words >> shift)"""
+
+    def emit(builder: Any, words: Any, shift: Any) -> Any:
+        wide = builder.load(builder.bitcast(words, _WORD_A_LANE.as_pointer()), align=WORD_BYTES)
+        return builder.trunc(builder.lshr(wide, _emit_repeat(builder, shift, _WORD_A_LANE)), _BYTES)
+
+    return _lanes(words, types.uint32), _emitting(emit)
 
 
 @_intrinsic

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clickrank.trees.scorer_lanes import EVERY_BYTE, FAN_OUT, GROUP, LANES, Tables
+from clickrank.trees.scorer_lanes import EVERY_BYTE, FAN_OUT, GROUP, LANES, WORD_BYTES, Tables
 from clickrank.trees.scorer_nodes import Nodes, join
 from clickrank.trees.scorer_walk import score_walking
 
@@ -35,24 +35,25 @@ def build_tables(nodes: Nodes) -> tuple[Tables, Indices]:
         additive.append(np.zeros(len(samples)))
         if own.any():
             score_walking(on_one_column, np.unique(tree_of[splits[own]]), samples.reshape(-1, 1), additive[-1])
-        first_column = n_columns
+        columns: list[NDArray[np.uint8]] = []
         for encode, categorical in ((_threshold_columns, False), (_category_columns, True)):
             chosen = splits[~own & (nodes.categorical[splits] == categorical)]
             if len(chosen):
-                columns, tests[chosen] = encode(nodes, chosen, samples)
-                tests[chosen, 0] += n_columns
-                n_columns += len(columns)
-                lookups.append(columns.ravel())
+                more, tests[chosen] = encode(nodes, chosen, samples)
+                tests[chosen, 0] += n_columns + len(columns)
+                columns.extend(more)
+        n_columns += len(columns)
+        lookups += [_packed(columns[at : at + WORD_BYTES]) for at in range(0, len(columns), WORD_BYTES)]
         search = _search_levels(edges)
         levels += search
-        features.append((feature, len(search), n_columns - first_column, len(samples)))
+        features.append((feature, len(search), len(columns), len(samples)))
 
     tables = Tables(
         np.array(features, np.int64).reshape(-1, 4),
         np.cumsum([0, *map(len, levels)], dtype=np.int64),
         join(levels, np.float64),
         join(additive, np.float64),
-        join(lookups, np.uint8),
+        join(lookups, np.uint32),
         *_grouped(nodes, np.flatnonzero(~folded & ~left_out), tests),
     )
     return tables, np.flatnonzero(left_out)
@@ -62,6 +63,13 @@ def _search_levels(edges: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     """Assumes the last edge is infinite. From the root down; an entry is the greatest edge of one node below it."""
     level = np.append(edges, np.full(-len(edges) % FAN_OUT, np.inf))
     return [level] if len(level) == FAN_OUT else [*_search_levels(level[FAN_OUT - 1 :: FAN_OUT]), level]
+
+
+def _packed(columns: list[NDArray[np.uint8]]) -> NDArray[np.uint32]:
+    words = np.zeros(len(columns[0]), np.uint32)
+    for byte, column in enumerate(columns):
+        words |= column.astype(np.uint32) << 8 * byte
+    return words
 
 
 def _threshold_columns(nodes: Nodes, splits: Indices, samples: NDArray[np.float64]) -> Columns:

@@ -1,16 +1,15 @@
 """A world made from a table of real features and relevance grades."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
-from clickrank.simulation.items import Items, Scale, Traits, blend
+from clickrank.log import Log, read_log
+from clickrank.log.roles import ROLES
+from clickrank.simulation.items import TRUTH_COLUMNS, Items, Scale, Traits, blend
 from clickrank.simulation.settings import Settings
-
-if TYPE_CHECKING:
-    from clickrank.log import Log
 
 FEWEST_QUERIES = 10  # Production trains on at least this many: with fewer it is often no better than chance.
 RIDGE = 10.0  # Keeps production's weights sane when it has fewer rows than features.
@@ -37,7 +36,7 @@ class GradedTable:
 
     def items(self, source: Any = None) -> Items:
         """The rows of the table, or those of another one with the same features."""
-        log, grade = _read(self.log if source is None else source)
+        log, grade = _read(self.log if source is None else source, like=self.log)
         ranks = self._ranks(log.matrix(encoder=self.log.encoder))
         columns = (ranks @ self.weights).T
         opinion, taste, dearness = (scale(column) for scale, column in zip(self.scales, columns, strict=True))
@@ -74,10 +73,11 @@ def _knots(column: Floats) -> Floats:
     return np.quantile(known, np.linspace(0, 1, KNOTS), method="nearest") if len(known) else np.zeros(1)
 
 
-def _read(source: Any) -> tuple["Log", Floats]:
-    from clickrank.log import Log, read_log
-
-    log = source if isinstance(source, Log) else read_log(source)
+def _read(source: Any, like: Log | None = None) -> tuple[Log, Floats]:
+    """A graded log with a list for each query, and its grades."""
+    log = read_log(source, like=None if like is None or isinstance(source, Log) else like.reading)
+    if not log.has_lists and log.query is not None and not isinstance(source, Log):
+        log = read_log(source, list_id=log.reading.roles["query"])
     if log.label is None or not log.has_lists or not log.encoder.names:
         raise InputError(
             f"{log.name} cannot be a source: it needs a list_id or query column, a label column and features. "
@@ -85,4 +85,7 @@ def _read(source: Any) -> tuple["Log", Floats]:
         )
     if log.label.min() < 0 or log.label.max() > MAX_GRADE:
         raise InputError(f"The labels in {log.name} must be grades from 0 to {MAX_GRADE}. Rescale them.")
+    for name in log.encoder.names:
+        if name.lower() in (*ROLES, *TRUTH_COLUMNS):
+            raise InputError(f"The feature {name!r} of {log.name} has the name of a simulated column. Rename it.")
     return log, log.label

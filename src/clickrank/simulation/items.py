@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from clickrank.curves.walks import Floats
 from clickrank.simulation.settings import Settings
 
+TRUTH_COLUMNS = ("grade", "attraction", "purchase_chance", "expected_revenue", "production")
 STRAY_CLICKS = 0.1  # An irrelevant item gets this share of the best item's clicks (Joachims et al., WSDM 2017).
 MEDIAN_PRICE = 30.0
 PRICE_SPREAD = 0.7  # On the log scale: nineteen prices in twenty lie between 8 and 120.
@@ -22,7 +23,7 @@ class Items:
 
     starts: NDArray[np.int64]
     features: pl.DataFrame
-    truth: pl.DataFrame  # grade, attraction, production; with purchases, purchase_chance and expected_revenue too
+    truth: pl.DataFrame  # TRUTH_COLUMNS, less those of purchases if there are none.
     price: Floats
 
     def table(self) -> pl.DataFrame:

@@ -92,6 +92,9 @@ class Settings:
         for name, (least, most) in _AMOUNTS.items():
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), least, most)
+        for name in ("purchases", "only_clicked"):
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         check_choice("relevance", self.relevance, RELEVANCE)
         self._check_page()
         self._check_items()

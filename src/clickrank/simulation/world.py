@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,13 @@ from numpy.typing import ArrayLike
 from clickrank.curves.checks import check_count
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
+from clickrank.log import Log, read_log
 from clickrank.simulation.catalogue import Catalogue
 from clickrank.simulation.graded import GradedTable
 from clickrank.simulation.items import Items
 from clickrank.simulation.recording import record
 from clickrank.simulation.serving import EMPTY, Integers, Served, in_slots, pinned_slots, reorder, serve
 from clickrank.simulation.settings import MAX_ROWS, Settings
-
-if TYPE_CHECKING:
-    from clickrank.log import Log
 
 # Each stage draws from its own stream, so that changing the users, say, leaves the items and their order alone.
 WORLD, ITEMS, SERVING, VISITS, UNSEEN, SHUFFLES, TIES = range(7)
@@ -45,10 +43,8 @@ class Simulation:
         )
 
     @cached_property
-    def log(self) -> "Log":
+    def log(self) -> Log:
         """The table as `read_log` reads it. Its canonical order is the table's order."""
-        from clickrank.log import read_log
-
         return read_log(self.table)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Building a Log's arrays from its role columns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.log.codes import MISSING, Coded, Codes, code_ids
-from clickrank.log.columns import Features, hash_rows
+from clickrank.log.columns import Features, hash_rows, varies_within_lists
 from clickrank.log.encoder import Encoder
 from clickrank.log.feedback import as_amounts, as_flags, read_feedback
 from clickrank.log.hashing import hash_ids, mix
@@ -18,17 +19,22 @@ from clickrank.log.reading import counted
 from clickrank.log.rows import Mask, Rows
 from clickrank.log.slots import Grid
 from clickrank.log.table import Indices
-from clickrank.log.times import as_times
+from clickrank.log.times import as_times, looks_like_times
+from clickrank.log.values import BadValueError
 
 NO_TIME = np.iinfo(np.int64).max
+DAY = 86_400_000_000
+# A time that many lists lack is that of something else, such as a purchase.
+MOSTLY_KNOWN = 0.99
 
 
-def assemble(rows: Rows, grid: Grid, all_randomized: bool) -> Log:
-    """Make a Log that has no features yet."""
+def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str]) -> Log:
+    """Make a Log that has no features yet. One of the `spare` columns may turn out to be its timestamp."""
     if "click" not in rows.roles:
         rows.drop({"no label": np.isnan(rows.read("label", as_amounts))})
     lists = arrange(rows, grid)
     n_lists = len(lists.starts) - 1
+    source_row = rows.source(np.arange(len(rows)) if lists.order is None else lists.order)
 
     def ordered(values: NDArray[Any] | None) -> Any:
         return values if values is None or lists.order is None else values[lists.order]
@@ -42,10 +48,11 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool) -> Log:
     if "randomized" in rows.roles:
         randomized = _randomized(rows, ordered(rows.read("randomized", as_flags)), pinned, lists.starts)
     time = None
+    if "timestamp" not in rows.roles and lists.ids is not None:
+        _find_timestamp(rows, source_row, lists.starts, spare)
     if (times := rows.optional("timestamp", as_times)) is not None:
         time = _list_times(rows, ordered(times.fill_null(NO_TIME).to_numpy()), lists.starts)
     click, purchase, revenue = map(ordered, read_feedback(rows))
-    source_row = rows.source(np.arange(len(rows)) if lists.order is None else lists.order)
     return Log(
         starts=lists.starts,
         slots=lists.slots,
@@ -70,11 +77,12 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool) -> Log:
     )
 
 
-def with_features(log: Log, features: Features) -> Log:
+def with_features(log: Log, encoder: Encoder) -> Log:
     """Give a log its features. Rows that no list id and slot put in order are then ordered by what they hold."""
+    features = replace(log.features, encoder=encoder)
     if log.has_lists and log.slot is not None:
         return replace(log, features=features)
-    hashes = hash_rows(features.table, features.encoder, log.source_row)
+    hashes = hash_rows(features.table, encoder, log.source_row)
     rest = [log.label, log.click, log.purchase, log.revenue, log.bid, log.pinned]
     if log.has_lists:
         keys = [log.list_of_row, _known(log, "item_id", log.item), hashes, *rest]
@@ -116,6 +124,27 @@ def _randomized(rows: Rows, flags: Mask, pinned: Mask, starts: Indices) -> Mask:
             "Such a list counts as not shuffled."
         )
     return np.asarray(some & every)
+
+
+def _find_timestamp(rows: Rows, source_row: Indices, starts: Indices, spare: Sequence[str]) -> None:
+    """Take the only column of times that is the same throughout each list, if it has a time of day.
+
+    A bare date is as likely to be a check-in or a birthday.
+    """
+    found = []
+    for name in spare:
+        if not looks_like_times(rows.table.glimpse(name, source_row)):
+            continue
+        try:
+            times = as_times(rows.table.column(name, source_row))
+        except BadValueError:
+            continue
+        steady = not varies_within_lists(times.cast(pl.Float64).to_numpy(), starts)
+        if steady and times.count() > len(times) * MOSTLY_KNOWN and (times % DAY != 0).any():
+            found.append(name)
+    if len(found) == 1:
+        rows.roles["timestamp"] = found[0]
+        rows.reading.note(f"Column {found[0]!r} is taken as the timestamp: it is the only time that each list has.")
 
 
 def _list_times(rows: Rows, times: Indices, starts: Indices) -> Indices | None:

@@ -1,28 +1,131 @@
-"""Choosing the features."""
+"""Choosing the features: every column without a role, less those that would leak or could not help."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-import polars as pl
+import numpy as np
 
+from clickrank.errors import InputError
+from clickrank.log import kinds
 from clickrank.log.assemble import with_features
-from clickrank.log.columns import Features
-from clickrank.log.encoder import Encoder
+from clickrank.log.columns import only, varies_within_lists
+from clickrank.log.encoder import Encoder, Floats
+from clickrank.log.feedback_leaks import feedback_leak
 from clickrank.log.log import Log
-from clickrank.log.values import as_text, is_text
+from clickrank.log.roles import option
+from clickrank.log.sample import first_look, second_look
+from clickrank.log.slot_leaks import SlotCheck
+from clickrank.log.values import is_text
+
+# Parts of a column's name that suggest a role which nobody gave it.
+ROLE_HINTS = {"randomized": ("random", "shuffl"), "pinned": ("pinned", "sponsored", "is_ad")}
 
 
 def choose_features(
     log: Log, asked: Sequence[str] | None, ignored: Collection[str], categorical: Collection[str]
 ) -> Log:
+    """Give a log the features that were asked for, or else all that are safe, and record the choice."""
     table, reading = log.features.table, log.reading
-    skipped = {*ignored, *reading.roles.values(), "position", "row", "column"}
-    names = (
-        asked if asked is not None else [n for n, t in table.schema.items() if n not in skipped and not t.is_temporal()]
-    )
-    categories = {}
+    spare = [name for name in table.names if name not in reading.roles.values()]
+    reading.left_out |= {name: "was ignored on request" for name in spare if name in ignored}
+    names = [name for name in (spare if asked is None else asked) if name not in ignored]
+    reading.left_out |= {n: "is not among the features asked for" for n in spare if n not in (*names, *ignored)}
+
+    encoder = _encoder(log, names, categorical, screen=asked is None)
+    if asked is None and encoder.names:
+        log = replace(log, features=replace(log.features, encoder=encoder))
+        # Without lists, the sample is drawn by each row's place in the canonical order, so that comes first.
+        reading.left_out |= _leaks(log if log.has_lists else with_features(log, encoder))
+        encoder = only(encoder, [name for name in encoder.names if name not in reading.left_out])
+    reading.features = {name: "categorical" if name in encoder.categories else "numeric" for name in encoder.names}
+    reading.left_out = {name: reading.left_out[name] for name in table.names if name in reading.left_out}
+    return with_features(log, encoder)
+
+
+def _encoder(log: Log, names: Sequence[str], categorical: Collection[str], screen: bool) -> Encoder:
+    """Find each column's kind. With `screen`, leave out those of no use instead of refusing or keeping them."""
+    table, reading = log.features.table, log.reading
+    kept, categories = [], {}
     for name in names:
-        if name in categorical or is_text(table.schema[name]):
-            counts = as_text(table.column(name, log.source_row)).alias("value").drop_nulls().value_counts()
-            categories[name] = tuple(counts.sort(-pl.col("count").cast(pl.Int64), "value")["value"])
-        reading.features[name] = "categorical" if name in categories else "numeric"
-    return with_features(log, Features(table, Encoder(tuple(names), categories), log.source_row, log.starts))
+        glimpse = table.glimpse(name, log.source_row)
+        reason = kinds.unusable(glimpse)
+        if reason and not screen:
+            raise InputError(f"Column {name!r} of {table.name} {reason}. Take it out of {option('features')}.")
+        judged = screen and name not in categorical
+        reason = reason or (kinds.unwanted(glimpse) if judged else None)
+        if not reason and (name in categorical or is_text(glimpse.dtype)):
+            column = table.column(name, log.source_row)
+            with table.blaming(name, log.source_row):
+                if name in categorical or not kinds.holds_numbers(column):
+                    categories[name], objection = kinds.vocabulary(column, log)
+                    reason = objection if judged else None
+        if reason:
+            reading.left_out[name] = reason
+            continue
+        kept.append(name)
+        if len(categories.get(name, ())) == kinds.MAX_CATEGORIES:
+            reading.note(f"Only the {kinds.MAX_CATEGORIES:,} most frequent categories of {name!r} are told apart.")
+    return only(Encoder((), categories), kept)
+
+
+def _leaks(log: Log) -> dict[str, str]:
+    """Judge every column on a small sample, and those that it suspects again on a large one."""
+    first = first_look(log)
+    slots = SlotCheck(first)
+    suspects, slot_leaks, ordered, varying = [], {}, set(), 0
+    for name, values in zip(log.encoder.names, first.columns(), strict=True):
+        if reason := slots.leak(values):
+            slot_leaks[name] = reason
+            ordered |= {name} if slots.ordered(values) else set()
+        if _objection(name, values, first) or _mostly_one_value(values):
+            suspects.append(name)
+        varying += varies_within_lists(values, first.starts) or not log.has_lists
+        _remark_on(name, values, first)
+    if len(slot_leaks) - len(ordered) > max(1, (varying - len(ordered)) * 0.8):
+        # Nearly every column goes with the slot, so it is the same items that always hold the same slots.
+        slot_leaks = {name: reason for name, reason in slot_leaks.items() if name in ordered}
+
+    reasons = {}
+    if suspects:
+        second = second_look(log)
+        for name in suspects:
+            encoder = only(log.encoder, [name])
+            values = second.matrix(encoder=encoder)[:, 0]
+            if _is_constant(values) and second is not log and not _is_constant(log.matrix(encoder=encoder)[:, 0]):
+                continue
+            if reason := _objection(name, values, second):
+                reasons[name] = reason
+    return reasons | slot_leaks
+
+
+def _objection(name: str, values: Floats, sample: Log) -> str | None:
+    if _is_constant(values):
+        return "is empty" if np.isnan(values[0]) else "has the same value in every row"
+    categorical = name in sample.encoder.categories
+    if reason := feedback_leak(values, sample, categorical):
+        return reason
+    table = sample.features.table
+    if table.schema[name].is_integer() and not categorical:
+        is_id = kinds.is_row_id(table.column(name, sample.source_row), table.n_rows)
+        return "is different in every row, like an id" if is_id else None
+    return None
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool((values == values[0]).all() or np.isnan(values).all())
+
+
+def _mostly_one_value(values: Floats) -> bool:
+    """Whether a column is set in so few rows of the sample that a rare leak could pass for an honest one."""
+    known = values[~np.isnan(values)]
+    return min(len(known), np.count_nonzero(known)) < kinds.FEW
+
+
+def _remark_on(name: str, values: Floats, sample: Log) -> None:
+    reading = sample.reading
+    if np.isinf(values).any():
+        reading.note(f"Column {name!r} has infinite values, which count as larger or smaller than any other.")
+    for role, hints in ROLE_HINTS.items():
+        suggestive = role not in reading.roles and any(hint in name.lower() for hint in hints)
+        if suggestive and set(np.unique(values).tolist()) == {0, 1}:
+            reading.note(f"Column {name!r} is taken as a feature. If it marks what was {role}, use {option(role)}.")

@@ -1,6 +1,6 @@
 """`read_log`: from a source and a few options to a Log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,10 @@ def read_log(
             raise InputError(f"This log has been read already. Pass {option(next(iter(given)))} with its source.")
         return source
     advance("Reading the log")
-    table = open_table(source, encoding, decimal)
-    reading = Reading(notes=list(table.notes))
+    table = open_table(source, encoding, decimal, _naming_columns((like.options if like else {}) | given))
+    if not table.n_rows:
+        raise InputError(f"{table.subject} has no rows.")
+    reading = Reading()
     options = given if like is None else _remembered(table, like, given, reading) | given
     chosen = {keyword: _columns(table, options[keyword], keyword) for keyword in COLUMN_LISTS if keyword in options}
     ignored = chosen.get("ignore", [])
@@ -111,10 +113,19 @@ def read_log(
     rows = Rows(table, reading)
     if "where" in options:
         rows.drop({"left out by where": ~_satisfying(table, options["where"])})
-    log = assemble(rows, options.get("grid"), randomized is True)
+    taken = {*reading.roles.values(), *ignored, *chosen.get("features", []), *chosen.get("categorical", [])}
+    log = assemble(rows, options.get("grid"), randomized is True, [name for name in table.names if name not in taken])
     log = choose_features(log, chosen.get("features"), ignored, chosen.get("categorical", []))
     _record(log, options | chosen)
     return log
+
+
+def _naming_columns(options: Mapping[str, Any]) -> Callable[[str], bool]:
+    """Tell the columns whose values are names even where they look like numbers."""
+    categorical = options.get("categorical", [])
+    names = [options.get(role, role) for role in ("list_id", "item_id", "query", "user_id", "layout")]
+    names += [categorical] if isinstance(categorical, str) else categorical
+    return lambda column: any(find_column(str(name), [column]) for name in names)
 
 
 def _columns(table: Table, names: str | Sequence[str], keyword: str) -> list[str]:

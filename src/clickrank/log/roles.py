@@ -59,6 +59,14 @@ def assign_roles(table: Table, named: Mapping[str, object], ignored: Collection[
             f"{table.subject} has no column 'position'. Name the column that says where each item was shown with "
             f"{option('position')}, or a grid's with {option('row')} and {option('column')}. {listing(table.names)}"
         )
+    if "click" not in roles and "list_id" not in roles and "query" in roles:
+        roles["list_id"] = roles["query"]  # grades are given to a query's documents, not to one showing of them
+    for role, column in roles.items():
+        if lacking := [file.name for file in table.files if file.n_rows and column not in file.columns]:
+            raise InputError(
+                f"{lacking[0]} has no column {column!r} (the {role}), which other files of {table.name} have. "
+                "Add it, or leave that file out."
+            )
     return {role: roles[role] for role in ROLES if role in roles}
 
 

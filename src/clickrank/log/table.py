@@ -1,18 +1,37 @@
 """A source of rows, whatever it came from."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
+from clickrank.log.times import TIME_NAME
 from clickrank.log.values import BadValueError
 
 Indices = NDArray[np.int64]
+
+GLIMPSE = 500
+
+
+class File(NamedTuple):
+    name: str
+    path: Path
+    n_rows: int
+    columns: list[str]
+    stamp: tuple[int, int] | None  # of a file that is read again later
+
+    @staticmethod
+    def stamp_of(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +40,7 @@ class Table:
 
     name: str
     data: pl.DataFrame | pl.LazyFrame
-    files: tuple[tuple[str, int], ...] = ()  # each file's name and number of rows
-    notes: tuple[str, ...] = ()
+    files: tuple[File, ...] = ()
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -39,25 +57,35 @@ class Table:
 
     @property
     def n_rows(self) -> int:
-        return self.data.height if isinstance(self.data, pl.DataFrame) else sum(rows for _, rows in self.files)
+        return self.data.height if isinstance(self.data, pl.DataFrame) else sum(file.n_rows for file in self.files)
 
     def column(self, name: str, rows: Indices | None = None) -> pl.Series:
         if isinstance(self.data, pl.DataFrame):
             column = self.data.get_column(name)
         else:
             with reading(self.name):
+                for file in self.files:
+                    if file.stamp != File.stamp_of(file.path):
+                        raise InputError(f"{file.name} has changed since it was opened. Read the log again.")
                 column = self.data.select(pl.nth(self.names.index(name))).collect().to_series()
         return column if rows is None else column.gather(rows)
+
+    def glimpse(self, name: str, rows: Indices) -> pl.Series:
+        """A few values from all over these rows, to tell what a column holds. Plain numbers need no reading."""
+        dtype = self.schema[name]
+        if dtype.is_numeric() and not TIME_NAME.search(name):
+            return pl.Series(name, [], dtype)
+        return self.column(name, rows[:: len(rows) // GLIMPSE + 1])
 
     def frame(self, names: Sequence[str], rows: Indices | None = None) -> pl.DataFrame:
         return pl.DataFrame([self.column(name, rows) for name in names])
 
     def place(self, row: int) -> str:
         """Name a row as its owner would find it: counted from 1, below the header, within its own file."""
-        for name, rows in self.files:
-            if row < rows:
-                return f"row {row + 1:,} of {name}"
-            row -= rows
+        for file in self.files:
+            if row < file.n_rows:
+                return f"row {row + 1:,} of {file.name}"
+            row -= file.n_rows
         return f"row {row + 1:,} of {self.name}"
 
     @contextmanager
@@ -68,6 +96,16 @@ class Table:
         except BadValueError as bad:
             row = bad.index if rows is None else int(rows[bad.index])
             raise InputError(f"Column {column!r}, {self.place(row)}: {bad}.") from None
+
+
+def tidy_names(names: Sequence[str], source: str) -> list[str]:
+    """Trim column names, and name the nameless as pandas does."""
+    tidy = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(names)]
+    if twice := [name for name, count in Counter(tidy).items() if count > 1]:
+        raise InputError(
+            f"Two columns of {source} are named {twice[0]!r}. Rename or remove one, or add a header if there is none."
+        )
+    return tidy
 
 
 @contextmanager

@@ -14,6 +14,9 @@ FLAG_WORDS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0
 # These stand for a missing number. As a category, "NA" may be Namibia and "none" a kind of discount.
 NO_NUMBER_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-"]
 NO_TEXT_WORDS = ["", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "#N/A"]
+CURRENCY = r"\p{Sc}"
+# Leading zeros, or more digits than a float keeps: such text is a code, not a quantity.
+LOST_IF_NUMBER = r"^\s*[-+]?(0[0-9]+|[0-9]{16,})\s*$"
 # Floats hold every whole number up to these, and round larger ones.
 EXACT_WHOLE = {pl.Float32: 2**24, pl.Float64: 2**53}
 
@@ -84,14 +87,16 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def parse_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Read text as numbers, with true and yes as 1. Also mark the values that are neither a number nor missing."""
+    """Read text as numbers, with yes as 1, $5 as 5 and 5% as 0.05. Also mark what is neither that nor missing."""
     text = column.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers, pl.repeat(False, len(text), eager=True)
     words = text.str.strip_chars().str.to_lowercase()
     flags = words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Float64)
-    numbers = words.cast(pl.Float64, strict=False).fill_null(flags)
+    bare = words.str.replace_all(rf"\s?({CURRENCY}|%$)\s?", "").str.replace("\u2212", "-", literal=True)
+    numbers = bare.cast(pl.Float64, strict=False).fill_null(flags)
+    numbers = (numbers / 100).zip_with(words.str.ends_with("%").fill_null(False), numbers)
     return numbers, numbers.is_null() & ~words.is_in(NO_NUMBER_WORDS).fill_null(True)
 
 

@@ -1,0 +1,97 @@
+"""What kind of thing a column holds: numbers, categories, or something that no model can use."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from clickrank.log.codes import MISSING, code_ids
+from clickrank.log.log import Log
+from clickrank.log.names import is_unnamed
+from clickrank.log.times import looks_like_times
+from clickrank.log.values import LOST_IF_NUMBER, is_text, parse_numbers, refuse
+
+DATE = "is a date or time; derive features such as the hour or an item's age from it"
+# Rarer categories than these count as unseen. Trees cannot learn from them, and every model file would carry them.
+MAX_CATEGORIES = 10_000
+# Text is a column of numbers with a fault in it if this share of its rows, or of its different values, are numbers.
+MOSTLY_NUMBERS = 0.8
+# With fewer lists or values than this, every category is rare and nothing can be said.
+FEW = 10
+# A name is a word or three. Chinese and Japanese have no spaces, and about two characters to a word.
+WORDS_IN_TEXT = 5
+WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{L}[^\s\p{Han}\p{Hiragana}\p{Katakana}]*"
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|idx|index))$|[a-z]I[dD]$")
+
+
+def unusable(glimpse: pl.Series) -> str | None:
+    """Why a column cannot be a feature at all, going by its type and some of its values."""
+    dtype = glimpse.dtype
+    if dtype.is_nested():
+        return "holds lists or records, which cannot be features yet"
+    if dtype in (pl.Binary, pl.Object):
+        return "holds neither numbers nor text"
+    if dtype in (pl.Date, pl.Datetime, pl.Time):
+        return DATE
+    return None
+
+
+def unwanted(glimpse: pl.Series) -> str | None:
+    """Why a column is no feature unless it is asked for."""
+    if is_unnamed(glimpse.name):
+        return "has no name: it is the index of a data frame"
+    return DATE if looks_like_times(glimpse) else None
+
+
+def holds_numbers(column: pl.Series) -> bool:
+    """Whether a column is numeric. Text that is nearly all numbers is refused, lest it become categories unnoticed."""
+    if not is_text(column.dtype):
+        return True
+    counts = column.cast(pl.String).alias("text").drop_nulls().value_counts()
+    if counts["text"].str.contains(LOST_IF_NUMBER).any():
+        return False
+    numbers, bad = parse_numbers(counts["text"])
+    if not bad.any():
+        return bool(numbers.count() or counts.is_empty())
+    has_digits = counts["text"].str.contains(r"^[-+ .,]*[0-9][-+ .,0-9eE]*$") | numbers.is_not_null()
+    numeric = counts.filter(has_digits & counts["text"].str.contains("[0-9]"))
+    known = counts.filter(bad | numbers.is_not_null())
+    if max(len(numeric) / len(known), numeric["count"].sum() / known["count"].sum()) >= MOSTLY_NUMBERS:
+        refuse(
+            column,
+            column.cast(pl.String).is_in(counts["text"].filter(bad).implode()),
+            "is not a number, in a column of numbers. Correct it or leave it empty; or name the column in "
+            "categorical= (--categorical) if it holds categories, or in ignore= (--ignore)",
+        )
+    return False
+
+
+def vocabulary(column: pl.Series, log: Log) -> tuple[tuple[str, ...], str | None]:
+    """A column's categories, most frequent first, and why they are of no use if so. It comes in canonical order."""
+    codes, ids = code_ids(column)
+    texts = ids.cast(pl.String)
+    counts = np.bincount(codes + 1, minlength=len(ids) + 1)[1:]
+    categories = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]))
+    if len(ids) < FEW:
+        return categories, None
+    if texts.head(MAX_CATEGORIES).str.count_matches(WORD).to_numpy().mean() >= WORDS_IN_TEXT:
+        return categories, "is free text"
+    if len(ids) == counts.sum():
+        return categories, "is different in every row, like an id"
+    if log.n_lists >= FEW:
+        known = codes != MISSING
+        codes, lists = codes[known], log.list_of_row[known]
+        one_list = np.empty(len(ids), np.int32)
+        one_list[codes] = lists
+        in_several = np.bincount(codes[one_list[codes] != lists], minlength=len(ids)) > 0
+        if counts[in_several].sum() < counts.sum() / 2:
+            return categories, "is an id or free text: most of its values occur in only one list"
+    return categories, None
+
+
+def is_row_id(column: pl.Series, rows_read: int) -> bool:
+    """Whole numbers that never repeat may be honest counts. An id also runs without large gaps, or is named so."""
+    if not column.dtype.is_integer() or column.count() < 2 * FEW or column.drop_nulls().is_duplicated().any():
+        return False
+    low, high = column.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
+    return bool(high - low < 1.5 * rows_read or ID_NAME.search(column.name))

@@ -1,0 +1,100 @@
+"""Giving the columns of a text file their types. A column becomes numbers only if that loses nothing."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from clickrank.log.values import CURRENCY, LOST_IF_NUMBER, NO_NUMBER_WORDS, refuse
+
+# Types are guessed from this many rows, so that a large file's numbers are never all held as text.
+GUESS_ROWS = 1_000
+OTHER_MARK = {".": ",", ",": "."}
+SPACES = r" \u00a0\u202f'\u2019"
+TRAILING_ZERO = r"\.[0-9]*[1-9]0+$"
+
+
+def type_columns(text: pl.LazyFrame, decimal: str | None, as_written: Callable[[str], bool]) -> pl.DataFrame:
+    """Type each column. One that breaks its guess further down is read again as text, and looked at whole."""
+    head = text.head(GUESS_ROWS).collect()
+    guesses = {c.name: dtype for c in head if (dtype := _guess(c, decimal, as_written(c.name))) is not None}
+    casts = {name: pl.nth(head.columns.index(name)).cast(dtype, strict=False) for name, dtype in guesses.items()}
+    checks = {f"\0{name}": _spoilt(pl.nth(head.columns.index(name)), guesses[name]) for name in guesses}
+    frame = text.with_columns(**casts, **checks).collect(engine="streaming")
+    spoilt = [name for name in guesses if frame[f"\0{name}"].any()]
+    frame = frame.drop(list(checks))
+    if spoilt:
+        frame = frame.with_columns(text.select(pl.selectors.by_name(spoilt)).collect())
+
+    texts = [column for column in frame if column.dtype == pl.String]
+    marks = {column.name: _possible_marks(column) for column in texts}
+    proven = {mark for possible in marks.values() if len(possible) == 1 for mark in possible}
+    proven |= {"."} if pl.Float64 in guesses.values() else set()
+    usual = decimal or (proven.pop() if len(proven) == 1 else None)
+    return frame.with_columns(
+        _as_numbers_if_lossless(_with_points(column, marks[column.name], usual), as_written(column.name))
+        for column in texts
+    )
+
+
+def _guess(head: pl.Series, decimal: str | None, as_written: bool) -> type[pl.DataType] | None:
+    if not head.count():
+        return None
+    if not pl.select(_spoilt(pl.lit(head), pl.Int64).any()).item():
+        return pl.Int64
+    if as_written or decimal == "," or pl.select(_spoilt(pl.lit(head), pl.Float64).any()).item():
+        return None
+    return pl.Float64 if _possible_marks(head) == ["."] and not head.str.contains(LOST_IF_NUMBER).any() else None
+
+
+def _spoilt(text: pl.Expr, dtype: type[pl.DataType]) -> pl.Expr:
+    failed = text.is_not_null() & text.cast(dtype, strict=False).is_null()
+    return failed | text.str.contains("^[-+]?0[0-9]") if dtype == pl.Int64 else failed
+
+
+def _filled(text: pl.Series) -> pl.Series:
+    """The values that do not stand for a missing number, without padding."""
+    text = text.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(NO_NUMBER_WORDS).fill_null(True), None)
+
+
+def _possible_marks(text: pl.Series) -> list[str]:
+    """The decimal marks under which a column is all numbers. 1,234 allows both; 1,5 and 1.234,5 only the comma."""
+    if len(text) > GUESS_ROWS and not _possible_marks(text.head(GUESS_ROWS)):
+        return []
+    values = _filled(text)
+
+    def pattern(mark: str) -> str:
+        whole = rf"[0-9]*|[1-9][0-9]{{0,2}}([{OTHER_MARK[mark]}{SPACES}][0-9]{{3}})+"
+        return rf"^[-+\u2212]?{CURRENCY}?\s?-?({whole})([{mark}][0-9]*)?([eE][-+]?[0-9]+)?\s?({CURRENCY}|%)?$|^-?inf$"
+
+    return [mark for mark in OTHER_MARK if values.str.contains(pattern(mark)).all()]
+
+
+def _with_points(text: pl.Series, possible: list[str], usual: str | None) -> pl.Series:
+    """Rewrite a column of numbers with a decimal point and no marks between thousands."""
+    if not possible:
+        return text
+    mark = possible[0] if len(possible) == 1 else usual
+    if mark is None:
+        refuse(
+            text,
+            text.str.contains(",", literal=True),
+            f"in column {text.name!r} could have a decimal comma or a comma between thousands. "
+            "Say which is the decimal mark with decimal= (--decimal), as ',' or '.'",
+        )
+        mark = "."
+    return text.str.replace_all(rf"([0-9])[{OTHER_MARK[mark]}{SPACES}]", "${1}").str.replace(",", ".", literal=True)
+
+
+def _as_numbers_if_lossless(text: pl.Series, as_written: bool) -> pl.Series:
+    start = _filled(text.head(GUESS_ROWS))
+    if start.cast(pl.Float64, strict=False).count() < start.count():
+        return text
+    values = text.str.strip_chars() if as_written else _filled(text)
+    lossy = f"{LOST_IF_NUMBER}|{TRAILING_ZERO}" if as_written else LOST_IF_NUMBER
+    if not values.count() or values.str.contains(lossy).any():
+        return text
+    for dtype in pl.Int64, pl.Float64:
+        if (numbers := values.cast(dtype, strict=False)).count() == values.count():
+            return numbers
+    return text

@@ -1,0 +1,161 @@
+"""Reading CSV, TSV and JSON Lines as people save them."""
+
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+import polars as pl
+
+from clickrank.errors import InputError
+from clickrank.log.roles import option
+from clickrank.log.table import tidy_names
+from clickrank.log.text_columns import type_columns
+from clickrank.log.values import BadValueError
+
+SEPARATORS = ",;\t|"
+# The header and the separator are looked for in this much of the start of a file.
+HEAD_BYTES, HEAD_ROWS = 1 << 20, 100
+
+
+class TextFormat(NamedTuple):
+    encoding: str | None
+    decimal: str | None
+    as_written: Callable[[str], bool]  # marks ids and categories, whose spelling matters: 1.10 is not 1.1
+
+
+class Header(NamedTuple):
+    separator: str
+    lines: int  # up to and including the header
+    names: list[str]
+
+
+def read_text(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
+    data = _as_utf8(name, _unzipped(name, data), form.encoding)
+    start = data[:HEAD_BYTES].lstrip()
+    if not start:
+        raise InputError(f"{name} is empty.")
+    if start.startswith(b"{") or start[1:].lstrip().startswith(b"{"):
+        return _read_json(name, data, lines=start.startswith(b"{"))
+    try:
+        return _read_csv(name, data, form)
+    except csv.Error as error:
+        raise InputError(f"Cannot read {name} as CSV: {error}. Look for a quotation mark left open.") from error
+
+
+def _unzipped(name: str, data: bytes) -> bytes:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{name} is a spreadsheet or a zip archive. Save or unpack it as CSV or Parquet.")
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is cut short or damaged ({error}). Copy or export it again.") from error
+
+
+def _as_utf8(name: str, data: bytes, encoding: str | None) -> bytes:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8").read()
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}. Common ones are cp1252, gb18030 and utf-16.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{name} is not {encoding or 'UTF-8'} text (line {line:,}). Name its encoding, such as cp1252, gb18030 "
+            f"or utf-16, with {option('encoding')}, or save it as UTF-8."
+        ) from None
+    if "\0" in text[:HEAD_ROWS]:
+        raise InputError(
+            f"{name} is not {encoding or 'UTF-8'} text. If it is UTF-16, say so with {option('encoding')}."
+        )
+    return text.encode().removeprefix(b"\xef\xbb\xbf")
+
+
+def _read_json(name: str, data: bytes, lines: bool) -> pl.DataFrame:
+    try:
+        frame = (pl.read_ndjson if lines else pl.read_json)(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        for number, line in enumerate(io.BytesIO(data) if lines else (), 1):
+            if line.strip() and not _is_json_object(line):
+                raise InputError(
+                    f"Line {number:,} of {name} is not one whole JSON object. If the file is cut short, export it "
+                    "again; otherwise write one object on each line."
+                ) from None
+        raise
+    return frame.rename(dict(zip(frame.columns, tidy_names(frame.columns, name), strict=True)))
+
+
+def _is_json_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
+
+
+def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
+    header = _find_header(data)
+    names = tidy_names(header.names, name)
+    text = pl.scan_csv(
+        data,
+        has_header=False,
+        separator=header.separator,
+        skip_lines=header.lines,
+        schema=dict.fromkeys(names, pl.String),
+        null_values=["", "NULL", "\\N"],
+        raise_if_empty=False,
+        missing_columns="insert",
+    )
+    blank = pl.all_horizontal(pl.all().is_null()) | (
+        (pl.first().str.strip_chars() == "") & pl.all_horizontal(True, pl.exclude(names[0]).is_null())
+    )
+    header_again = pl.all_horizontal(pl.nth(at) == cell for at, cell in enumerate(header.names) if cell)
+    try:
+        frame = type_columns(text.remove(blank | header_again), form.decimal, form.as_written)
+    except BadValueError as bad:
+        raise InputError(f"{name}, row {bad.index + 1:,}: {bad}.") from None
+    except pl.exceptions.PolarsError:
+        _check_lines(name, data, header)
+        raise
+    # Polars fills a short line with nulls, which would hide a file that is cut short or a lost field.
+    separator, last_line = header.separator.encode(), data[data.rfind(b"\n") + 1 :]
+    too_few = data.count(separator) < (frame.height + 1) * (len(names) - 1)
+    if frame[names[-1]].has_nulls() and (too_few or last_line or b'"' in data):
+        _check_lines(name, data, header)
+    return frame.drop(n for n, cell in zip(names, header.names, strict=True) if not cell and not frame[n].count())
+
+
+def _find_header(data: bytes) -> Header:
+    """The separator splits the most lines alike. The header is the first line that is too full to be a title."""
+    head = data[:HEAD_BYTES].decode(errors="ignore")
+
+    def split(separator: str) -> list[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(head), delimiter=separator)
+        return [(reader.line_num, cells) for cells in islice(reader, HEAD_ROWS)]
+
+    def agreement(separator: str) -> tuple[int, int]:
+        widths = Counter(len(cells) for _, cells in split(separator) if len(cells) > 1)
+        return max(((lines, width) for width, lines in widths.items()), default=(0, 1))
+
+    separator = max(SEPARATORS, key=agreement)
+    _, width = agreement(separator)
+    rows = [(line, cells, sum(bool(cell.strip()) for cell in cells)) for line, cells in split(separator)]
+    fullest = min(width, max(filled for *_, filled in rows))
+    line, cells = next((line, cells) for line, cells, filled in rows if filled >= min(fullest, max(3, fullest / 2)))
+    return Header(separator, line, cells)
+
+
+def _check_lines(name: str, data: bytes, header: Header) -> None:
+    """Name the first line that has more or fewer fields than the header."""
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8"), delimiter=header.separator)
+    for cells in reader:
+        if len(cells) != len(header.names) and reader.line_num > header.lines and "".join(cells).strip():
+            short = len(cells) < len(header.names)
+            cause = "The file may be cut short" if short else f"A value with {header.separator!r} in it needs quotes"
+            raise InputError(
+                f"Line {reader.line_num:,} of {name} has {len(cells)} fields, but the header has "
+                f"{len(header.names)}. {cause}: correct the line, or export the file again."
+            )

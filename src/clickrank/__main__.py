@@ -1,0 +1,5 @@
+"""`python -m clickrank`."""
+
+from clickrank.cli import main
+
+main()

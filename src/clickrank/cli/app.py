@@ -1,0 +1,50 @@
+"""The program and its commands."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from clickrank import __version__
+from clickrank.cli.bias import bias
+from clickrank.cli.commands import register
+from clickrank.cli.demo import demo
+from clickrank.cli.export import export
+from clickrank.cli.fit import fit
+from clickrank.cli.rank import rank
+from clickrank.cli.simulate import simulate
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # importing Rich's help would take half of the time that help is allowed
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in demo, bias, fit, rank, export, simulate:
+    register(app, command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"clickrank {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Measure the position bias in a click log, and train a ranker that is free of it.
+
+    New here? Run: clickrank demo
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the terminal's encoding
+    app(prog_name="clickrank")

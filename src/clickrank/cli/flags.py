@@ -1,0 +1,99 @@
+"""Declaring a group of options, and reading the values that are more than one word or number."""
+
+import csv
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import typer
+
+from clickrank.cli.messages import flag_of
+from clickrank.errors import InputError
+
+Keywords = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """An option that stands for a keyword of the library. `parse` raises ValueError for text unlike `example`."""
+
+    metavar: str | None
+    help: str
+    kind: Any = str
+    parse: Callable[[Any], Any] | None = None
+    example: str = ""
+
+    def option(self, keyword: str, panel: str) -> Any:
+        text = f"{self.help} Example: {self.example}" if self.example else self.help
+        return typer.Option(flag_of(keyword), metavar=self.metavar, help=text, rich_help_panel=panel)
+
+    def value(self, keyword: str, given: Any) -> Any:
+        try:
+            return given if self.parse is None else self.parse(given)
+        except (ValueError, csv.Error):
+            raise InputError(f"Cannot read {flag_of(keyword)} {given!r}. Write it like {self.example}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Options that go to one library call, under a heading in the help."""
+
+    title: str
+    flags: Mapping[str, Flag]
+
+    def take(self, given: Keywords) -> Keywords:
+        """Remove this group's options from `given`. Those that were not set are left to the library's defaults."""
+        values = {keyword: given.pop(keyword) for keyword in self.flags}
+        return {name: self.flags[name].value(name, value) for name, value in values.items() if value is not None}
+
+
+def choices(table: Mapping[str, str]) -> str:
+    """Help text from a table of names and what they mean."""
+    return "; ".join(f"{name} ({summary})" for name, summary in table.items()) + "."
+
+
+def parts(text: str) -> list[str]:
+    """Split at commas. A part that holds one goes in double quotes."""
+    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True)) if part.strip()]
+
+
+def names(texts: list[str]) -> list[str]:
+    return [name for text in texts for name in parts(text)]
+
+
+def whole_numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, parts(text)))
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(float, parts(text)))
+
+
+def column_or_truth(text: str) -> str | bool:
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def widths(text: str) -> int | dict[str, int]:
+    return {name: int(width) for name, width in _pairs(text).items()} if "=" in text else int(text)
+
+
+def lengths(text: str) -> int | tuple[int, ...]:
+    return whole_numbers(text) if "," in text else int(text)
+
+
+def curve_parameters(text: str) -> dict[str, Any]:
+    """`alpha=0.9` is for every layout, and `phone.alpha=0.9` for one."""
+    shared: dict[str, float] = {}
+    by_layout: dict[str, dict[str, float]] = {}
+    for key, value in _pairs(text).items():
+        layout, _, name = key.rpartition(".")
+        (by_layout.setdefault(layout, {}) if layout else shared)[name] = float(value)
+    return {layout: shared | own for layout, own in by_layout.items()} or shared
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in parts(text)]
+    found = {name.strip(): value for name, _, value in pairs}
+    if "" in found or len(found) < len(pairs):
+        raise ValueError("a name is missing or repeated")
+    return found

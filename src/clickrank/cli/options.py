@@ -1,0 +1,113 @@
+"""The options that commands share. Each is declared here once, under the name of the library's keyword."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clickrank.bias import CURVE_NAMES, ESTIMATORS
+from clickrank.cli import flags
+from clickrank.cli.flags import Flag, Group, Keywords, choices
+from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, RANKERS
+
+ROLE_HELP = {
+    "list_id": "One showing of one result list.",
+    "position": "The slot, counted from 0 or 1.",
+    "row": "With --column, the slot in a grid.",
+    "column": "With --row, the slot in a grid.",
+    "click": "0 or 1, true or false.",
+    "label": "A relevance grade, in place of clicks.",
+    "item_id": "The item shown.",
+    "query": "What was searched for.",
+    "user_id": "Who saw the list.",
+    "timestamp": "When it was shown.",
+    "purchase": "Whether the item was bought.",
+    "revenue": "What a purchase brought in.",
+    "layout": "The device or kind of page. Each gets its own curve.",
+    "pinned": "Marks rows that the ranker does not place, such as ads.",
+    "page": "The page that a row was on.",
+    "bid": "What a click pays.",
+}
+
+
+def _columns(text: str) -> Flag:
+    return Flag("A,B,...", text, list[str], flags.names)
+
+
+GRID = Flag("WIDTH", "Items in a row, for all layouts or for each.", str, flags.widths, "4 or desktop=4,phone=2")
+SEED = Flag("N", "The same seed gives the same result. Default: 0.", int)
+TEXT_FILES = {
+    "encoding": Flag("NAME", "Of a text file that is not UTF-8, such as cp1252 or gb18030."),
+    "decimal": Flag(".|,", "The decimal mark of a text file whose numbers do not show it."),
+}
+
+LOG = Group(
+    "The log (a column that has its role's name needs no option)",
+    {
+        **{role: Flag("COLUMN", text) for role, text in ROLE_HELP.items()},
+        "randomized": Flag("COLUMN|true", "Marks shuffled lists; true if all were.", str, flags.column_or_truth),
+        "grid": GRID,
+        "where": Flag("SQL", "Keep only the rows that meet a condition, such as \"sort = 'relevance'\"."),
+        "features": _columns("Use exactly these as features. Default: every column that has no role and is no leak."),
+        "ignore": _columns("Columns to leave out."),
+        "categorical": _columns("Features whose numbers are only names."),
+        **TEXT_FILES,
+    },
+)
+
+BIAS = Group(
+    "Position bias",
+    {
+        "estimator": Flag("NAME", f"The evidence to use. Default: {choices(ESTIMATORS)}"),
+        "curve": Flag("NAME", f"The shape to fit: {', '.join(CURVE_NAMES)}. Default: auto."),
+        "parameters": Flag(
+            "NAME=VALUE,...",
+            "Your own values for the formula that --curve names.",
+            parse=flags.curve_parameters,
+            example="alpha=0.9,gamma=0.3 or desktop.alpha=0.9,phone.alpha=0.8",
+        ),
+        "table": Flag("FILE", "Your own curve: a table of position, examination and perhaps layout.", Path),
+    },
+)
+
+TRAINING = Group(
+    "Training",
+    {
+        "ranker": Flag(
+            "NAME", f"{choices({name: row.summary for name, row in RANKERS.items()})} Default: {DEFAULT_RANKER}."
+        ),
+        "debias": Flag("NAME", f"The correction: {choices(CORRECTIONS)} Default: the ranker's best."),
+        "objective": Flag(
+            "GOAL", "click, purchase, revenue, or a mix such as click=1,purchase=20. Default: a mix that suits the log."
+        ),
+        "split": Flag("BY", "How to hold out lists to decide when to stop: auto, time, user, query or list."),
+        "trees": Flag("N", "Grow exactly this many trees, and hold nothing out.", int),
+        "leaves": Flag("N", "The most leaves in a tree.", int),
+        "learning_rate": Flag("RATE", "How far each tree moves the scores.", float),
+        "pair_weights": Flag(
+            "A,B,C",
+            "For lambdamart, the weights of click over none, purchase over none and purchase over click.",
+            parse=flags.numbers,
+            example="1,50,50",
+        ),
+        "pair_metric": Flag("NAME", "For lambdamart, what weighs a pair: ndcg or map."),
+        "threads": Flag("N", "Default: one for each core.", int),
+        "seed": SEED,
+    },
+)
+
+SHARED = (LOG, BIAS, TRAINING)
+
+LogOptions = Annotated[Keywords, LOG]
+BiasOptions = Annotated[Keywords, BIAS]
+TrainingOptions = Annotated[Keywords, TRAINING]
+
+LogPath = Annotated[
+    str,
+    typer.Argument(
+        metavar="LOG", help="A row for each item shown: a CSV, TSV, Parquet or JSON Lines file, a folder or a glob."
+    ),
+]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit wrote.")]
+Report = Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Also write a report with charts.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]

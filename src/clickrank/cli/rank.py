@@ -1,0 +1,62 @@
+"""`clickrank rank`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clickrank.cli.options import Json, ModelPath
+from clickrank.cli.outputs import TABLE_HELP, check_outputs, check_table_name, output_option, write_table
+
+Candidates = Annotated[
+    str, typer.Argument(metavar="CANDIDATES", help="A row for each item, with the model's features.")
+]
+ListId = Annotated[
+    str | None,
+    typer.Option(
+        "--list-id",
+        metavar="COLUMN",
+        help="Rank within each value of this. Default: the list id, else the query, else all rows are one list.",
+    ),
+]
+
+
+def rank(
+    model_path: ModelPath,
+    candidates: Candidates,
+    *,
+    output: Annotated[Path, output_option("FILE", f"Where to write the rows: {TABLE_HELP}")],
+    list_id: ListId = None,
+    as_json: Json = False,
+) -> None:
+    """Add a score and a rank to each candidate."""
+    check_table_name(output)
+    check_outputs({"--output": output}, [model_path, candidates])
+
+    from clickrank.cli import terminal
+    from clickrank.log import read_table
+    from clickrank.log.reading import counted
+    from clickrank.model import load
+    from clickrank.model.ranking import displaced, list_column
+    from clickrank.progress import advance
+    from clickrank.report.blocks import Notes, Paragraph
+
+    with terminal.progress():
+        model = load(model_path)
+        advance("Ranking the candidates")
+        table = read_table(candidates)
+        model.encoder.locate(table.columns, candidates)
+        ranked = model.rank(table, list_id)
+        write_table(ranked, output)
+
+    within = list_id or list_column(table.columns, model.reading)
+    renamed, unranked = displaced(table.columns), ranked["rank"].null_count()
+    if as_json:
+        terminal.show_json({"rows": ranked.height, "list_id": within, "unranked": unranked, "renamed": renamed})
+        return
+    how = f"within each {within}" if within else "as one list. To rank several, name their column with --list-id"
+    notes = [f"The input's own column {old} is kept as {new}." for old, new in renamed.items()]
+    if unranked:
+        notes.append(f"{counted(unranked, 'row')} had no {within}, and got a score but no rank.")
+    terminal.show([Paragraph(f"Ranked {counted(ranked.height, 'row')} {how}."), Notes(notes)])
+    terminal.show_written(output)

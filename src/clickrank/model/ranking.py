@@ -1,0 +1,149 @@
+"""From scores to ranks within each list."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clickrank.errors import InputError
+from clickrank.log import Reading
+from clickrank.log.codes import MISSING, Codes, code_ids
+from clickrank.log.feedback import as_flags
+from clickrank.log.names import find_column
+from clickrank.log.roles import named_column
+from clickrank.log.slots import as_places
+from clickrank.log.sources import open_table
+from clickrank.log.table import Indices, Table
+
+ADDED = ("score", "rank")
+
+
+def rank_rows(
+    candidates: Any, predict: Callable[[pl.DataFrame], NDArray[np.float64]], reading: Reading, list_id: str | None
+) -> pl.DataFrame:
+    """The rows in input order, with `score` and `rank` (1 is the top of a list).
+
+    Equal scores are ordered by item id, so that the old ranking cannot come back through the order of the rows.
+    A pinned row's rank is its slot. A row without a list id has no rank.
+    """
+    table = open_table(candidates)
+    frame = table.data.lazy().collect()
+    rows = _Candidates(table, reading)
+    grouping = list_column(table.names, reading) if list_id is None else named_column(table, list_id, "list_id")
+    lists = np.zeros(frame.height, np.int32) if grouping is None else rows.codes(grouping)
+    scores = predict(frame)
+
+    pinned = rows.pinned() & (lists != MISSING)
+    ranks = np.zeros(frame.height, np.int64)
+    if pinned.any():
+        ranks[pinned] = rows.slots(lists, pinned)
+    item = rows.column("item_id")
+    ties = [] if item is None else [rows.codes(item)[~pinned]]
+    places = _places(lists[~pinned], -scores[~pinned], *ties)
+    ranks[~pinned] = _around(lists[~pinned], places, lists[pinned], ranks[pinned])
+    rank = pl.Series("rank", ranks).scatter(np.flatnonzero(lists == MISSING), None)
+    return frame.rename(displaced(frame.columns)).with_columns(pl.Series("score", scores), rank)
+
+
+def list_column(columns: Sequence[str], reading: Reading) -> str | None:
+    """What tells lists apart when the user does not say: the list id, else the query. None: all are one list."""
+    return role_column(columns, reading, "list_id") or role_column(columns, reading, "query")
+
+
+def role_column(columns: Sequence[str], reading: Reading, role: str) -> str | None:
+    """The column that had this role in training, else one of the role's own name that training had no other use for."""
+    if role in reading.roles and (column := find_column(reading.roles[role], columns)):
+        return column
+    others = [*reading.roles.values(), *reading.features, *reading.options.get("ignore", ())]
+    return None if find_column(role, others) else find_column(role, columns)
+
+
+def displaced(columns: Sequence[str]) -> dict[str, str]:
+    """New names for the input's own `score` and `rank`, which are kept."""
+    renamed = {}
+    for name in filter(columns.__contains__, ADDED):
+        renamed[name] = name
+        while renamed[name] in columns:
+            renamed[name] = f"input_{renamed[name]}"
+    return renamed
+
+
+class _Candidates:
+    """The columns of a table of candidates that have a role."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self.table, self.reading = table, reading
+
+    def column(self, role: str) -> str | None:
+        return role_column(self.table.names, self.reading, role)
+
+    def codes(self, column: str) -> Codes:
+        with self.table.blaming(column):
+            return code_ids(self.table.column(column)).codes
+
+    def pinned(self) -> NDArray[np.bool_]:
+        if (column := self.column("pinned")) is None:
+            return np.zeros(self.table.n_rows, bool)
+        with self.table.blaming(column):
+            return as_flags(self.table.column(column))
+
+    def slots(self, lists: Codes, pinned: NDArray[np.bool_]) -> Indices:
+        """Each pinned row's slot, from 1.
+
+        In a list whose rows all have a place, that is its place among them, whatever the gaps, pages or grid. Where
+        only some have, it is the row's position. With no such columns at all, it is its place in the table.
+        """
+        places = {role: self._places(column) for role, column in self._slot_columns().items()}
+        slots = _places(lists, *places.values())
+        unplaced = np.any([values == MISSING for values in places.values()], axis=0) if places else False
+        partial = pinned & np.isin(lists, lists[unplaced])
+        if partial.any():
+            self._refuse(pinned & unplaced, "has no position. Give it the slot that it is to keep")
+            if set(places) != {"position"} and not self._on_first_page(places, partial):
+                self._refuse(partial, "is in a list with unplaced rows. Give it a position that counts from the top")
+            slots[partial] = places["position"][partial] + self._counts_from_zero(places["position"])
+        taken = pl.DataFrame({"list": lists, "slot": np.where(pinned, slots, 0)})
+        again = ~taken.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+        self._refuse(pinned & again, "has the position of another pinned row of its list. Give each its own")
+        return slots[pinned]
+
+    def _slot_columns(self) -> dict[str, str]:
+        found = {role: column for role in ("page", "position", "row", "column") if (column := self.column(role))}
+        if "position" in found:
+            return {role: found[role] for role in ("page", "position") if role in found}
+        return found if {"row", "column"} <= found.keys() else {}
+
+    def _places(self, column: str) -> Codes:
+        with self.table.blaming(column):
+            return as_places(self.table.column(column))
+
+    @staticmethod
+    def _on_first_page(places: dict[str, Codes], rows: NDArray[np.bool_]) -> bool:
+        first = 0 if (places.get("page", np.ones(1)) == 0).any() else 1
+        return "position" in places and bool((places["page"][rows] == first).all())
+
+    def _counts_from_zero(self, positions: Codes) -> bool:
+        noted = f"{self.reading.roles.get('position')!r} counts from 0"
+        return bool((positions == 0).any()) or any(noted in note for note in self.reading.notes)
+
+    def _refuse(self, rows: NDArray[np.bool_], problem: str) -> None:
+        if rows.any():
+            raise InputError(f"The pinned {self.table.place(int(rows.argmax()))} {problem}.")
+
+
+def _places(lists: Codes, *keys: NDArray[Any]) -> Indices:
+    """Each row's place in its list, from 1, when sorted by these keys and then by row."""
+    order = np.lexsort((*reversed(keys), lists))
+    places = np.empty(len(lists), np.int64)
+    places[order] = np.arange(1, len(lists) + 1) - np.searchsorted(lists[order], lists[order])
+    return places
+
+
+def _around(lists: Codes, places: Indices, pinned_lists: Codes, slots: Indices) -> Indices:
+    """Move each place down by the number of pinned rows that come before it."""
+    stride = np.int64(2**32)
+    free_before = slots - _places(pinned_lists, slots)
+    marks = np.sort(pinned_lists * stride + free_before)
+    return places + np.searchsorted(marks, lists * stride + places) - np.searchsorted(marks, lists * stride)

@@ -136,3 +136,12 @@ def test_a_constant_model_on_one_long_list():
     assert float(metrics.average_precision(labels, scores)) == pytest.approx(0.1, abs=1e-3)
     # The first hit's rank is nearly geometric, and the mean of 1 / rank is then -p log(p) / (1 - p).
     assert float(metrics.reciprocal_rank(labels, scores)) == pytest.approx(-0.1 * np.log(0.1) / 0.9, abs=1e-4)
+
+
+def test_many_rows_score_the_same_grouped_as_shuffled():
+    rng = np.random.default_rng(0)
+    lists = np.repeat(np.arange(2_001), np.insert(rng.integers(1, 60, 2_000), 700, 40_000))
+    labels, scores = rng.integers(3, size=len(lists)), rng.normal(size=len(lists)).round(2)
+    mixed = rng.permutation(len(lists))
+    shuffled = metrics.average_precision(labels[mixed], scores[mixed], lists[mixed])
+    assert metrics.average_precision(labels, scores, lists).values == pytest.approx(shuffled.values, nan_ok=True)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
 
+MAX_LABEL = 1e100  # Far above any grade or revenue, and low enough that no sum overflows.
+
 Integers = NDArray[np.int64]
 Numbers = NDArray[Any]  # Integers or floats, as they came: a conversion would cost time, and precision above 2**53.
 
@@ -38,8 +40,8 @@ def refuse(name: str, values: Numbers, wrong: NDArray[np.bool_], advice: str) ->
 def grades(name: str, values: ArrayLike) -> Numbers:
     """Labels, which are finite and at least 0."""
     array = numbers(name, values)
-    if not (array.min() >= 0 and array.max() < np.inf):
-        refuse(name, array, ~np.isfinite(array) | (array < 0), "Use finite values from 0 up; 0 is not relevant.")
+    if not (array.min() >= 0 and array.max().item() <= MAX_LABEL):
+        refuse(name, array, ~((array >= 0) & (array <= np.float64(MAX_LABEL))), f"Use values from 0 to {MAX_LABEL:g}.")
     return array
 
 
@@ -80,7 +82,7 @@ def identify(name: str, ids: Any, rows: int) -> tuple[NDArray[Any], Integers]:
     """The distinct ids in sorted order, and each row's index among them. Without ids, all rows are one list."""
     if ids is None:
         return np.zeros(1, dtype=np.int64), np.zeros(rows, dtype=np.int64)
-    if isinstance(ids, str | bytes) or not hasattr(ids, "__len__"):
+    if isinstance(ids, str | bytes | set | dict) or not hasattr(ids, "__len__"):
         raise InputError(f"{name} must be a flat array with an id for each row, not {type(ids).__name__}.")
     _check_shape(name, getattr(ids, "shape", (len(ids),)), rows)
     dtype = getattr(ids, "dtype", None)
@@ -94,8 +96,9 @@ def _identify_column(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:
     import polars as pl
 
     dtype = getattr(ids, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "OU":
-        ids = ids.tolist()
+    if isinstance(dtype, np.dtype) and dtype.kind == "O":
+        ids = np.asarray(ids)
+        ids = ids if isinstance(ids[0], str) else ids.tolist()
     if isinstance(ids, list | tuple) and not isinstance(ids[0], str | int):
         return _identify_objects(name, ids)
     try:
@@ -110,13 +113,11 @@ def _identify_column(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:
     if column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128):
         return factorize(column.to_numpy())
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = column.cast(pl.Categorical(pl.Categories.random())) if column.dtype == pl.String else column
-        codes = factorize(text.to_physical().to_numpy())[1]
-        example = np.empty(codes.max() + 1, dtype=np.int64)
-        example[codes] = np.arange(len(codes))
-        distinct = text.gather(example).cast(pl.String)
+        categories = pl.Categories.random()  # Fresh ones, so that the codes have no gaps.
+        coded = column.cast(pl.String).cast(pl.Categorical(categories))
+        distinct = categories.to_series()
         order = distinct.arg_sort().to_numpy()
-        return distinct.gather(order).to_numpy(), np.argsort(order)[codes]
+        return distinct.gather(order).to_numpy(), np.argsort(order).take(coded.to_physical().to_numpy())
     distinct = column.unique().sort()
     return np.array(distinct.to_list(), dtype=object), column.rank("dense").to_numpy().astype(np.int64) - 1
 

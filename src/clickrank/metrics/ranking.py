@@ -55,7 +55,8 @@ class Ranking:
         values = numbers("scores", scores, len(self.labels))
         self.ids, self.list_of_row = identify(ids_name, lists, len(values))
         ranked = True if retrieved is None else flags("retrieved", retrieved, len(values))
-        refuse("scores", values, np.isnan(values) & ranked, "Give every row a score; -inf ranks last.")
+        if np.isnan(values.min()):
+            refuse("scores", values, np.isnan(values) & ranked, "Give every row a score; -inf ranks last.")
 
         rows = slice(None) if ranked is True else ranked
         self.sizes = np.bincount(self.list_of_row[rows], minlength=len(self.ids))
@@ -116,7 +117,7 @@ def product_before(factors: Floats, groups: Integers) -> Floats:
 def _tie_around(place: Integers, tied: NDArray[np.bool_]) -> tuple[Integers, Integers]:
     """Where the run of equal scores around each place starts, and its length."""
     if not tied.any():
-        return place, np.ones(len(place), dtype=np.int64)
+        return place, np.broadcast_to(np.int64(1), len(place))
     edges = np.append(np.flatnonzero(~tied), len(tied))
     run = np.cumsum(~tied, dtype=np.uint32)[place]
     first = edges[run - 1]

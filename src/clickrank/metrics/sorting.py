@@ -5,6 +5,8 @@ is packed into one integer: its list, as many leading bits of its score as fit, 
 those bits cannot tell apart are then sorted again by the remaining bits.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from clickrank.errors import InputError
 from clickrank.metrics.arrays import Integers, Numbers
 
 MAX_ROWS = 2**31  # A list and a row number must leave room for some of the score in 64 bits.
+BLOCK = 16_384  # Rows whose working arrays fit in the processor's cache.
 Keys = NDArray[np.uint64]
 
 
@@ -19,9 +22,19 @@ def best_first(lists: Integers, scores: Numbers) -> tuple[Integers, NDArray[np.b
     """The rows by list and falling score, and whether each in that order ties with the one before it."""
     if len(scores) > MAX_ROWS:
         raise InputError(f"A metric takes at most {MAX_ROWS:,} rows at once. Pass the lists in parts.")
-    if len(scores) == 0:
-        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
-    return _sort(lists, _falling_keys(scores))
+    order, tied = np.empty(len(scores), dtype=np.int64), np.empty(len(scores), dtype=bool)
+    for start, end in pairwise(_block_edges(lists)):
+        block = slice(start, end)
+        rows, tied[block] = _sort(lists[block], _falling_keys(scores[block]))
+        np.add(rows, start, out=order[block])
+    return order, tied
+
+
+def _block_edges(lists: Integers) -> list[int]:
+    """Rows that come list by list are sorted a few lists at a time; any others all at once."""
+    if np.any(lists[1:] < lists[:-1]):
+        return [0, len(lists)]
+    return [*np.unique(np.searchsorted(lists, lists[::BLOCK])).tolist(), len(lists)]
 
 
 def _falling_keys(scores: Numbers) -> Keys:
@@ -30,9 +43,12 @@ def _falling_keys(scores: Numbers) -> Keys:
         return ~scores.astype(np.uint64)
     if scores.dtype.kind == "i":
         return scores.astype(np.int64).view(np.uint64) ^ np.uint64(2**63 - 1)
-    bits = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # Adding zero makes -0.0 the same as 0.0.
-    np.bitwise_xor(bits, 2**63 - 1, out=bits, where=bits >= 0)
-    keys: Keys = bits.view(np.uint64)
+    keys: Keys = np.add(scores, 0.0, dtype=np.float64).view(np.uint64)  # Adding zero makes -0.0 the same as 0.0.
+    # As unsigned integers, negative floats already come last and in falling order. Flip the others below the sign bit.
+    flip = keys >> 63
+    flip -= 1
+    flip >>= 1
+    keys ^= flip
     return keys
 
 
@@ -45,7 +61,7 @@ def _sort(groups: Integers, keys: Keys) -> tuple[Integers, NDArray[np.bool_]]:
     packed = groups << key_bits
     packed |= (keys >> left_out).view(np.int64)
     packed <<= row_bits
-    packed |= np.arange(len(keys))
+    packed |= np.arange(len(keys), dtype=np.uint32)
     packed.sort()
     order = packed & (2**row_bits - 1)
     packed >>= row_bits

@@ -14,6 +14,8 @@ Counted = NDArray[np.int32]
 Keys = NDArray[np.uint64]
 
 BUNDLES = 512  # groups into which lists are dealt when their length depends on the user
+FIRST_ROOM = 2**13  # groups; the hash table grows from here
+SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it keeps keys apart
 CUT_SHARE = 0.98  # of clicked lists must end on a click before a log counts as cut there
 CUT_LISTS = 30  # and there must be this many, so that it is no chance
 
@@ -36,22 +38,22 @@ class Counts:
 
     def __init__(self, log: Log, slot: Counted, click: Flags) -> None:
         self.log, self.slot, self.click = log, slot, click
-        self.clicked_rows = np.flatnonzero(click & ~log.pinned)
-        self.clicked_lists = np.searchsorted(log.starts, self.clicked_rows, side="right") - 1
         self.last_slot = slot[log.starts[1:] - 1]
         size = len(log.slots)
         whole = self._count(np.zeros(log.n_lists, np.int64), 1, np.arange(size), size)
         self.impressions: Ints = whole.impressions[0].astype(np.int64)
         self.clicks: Ints = whole.clicks[0].astype(np.int64)
-        self.purchases = None if log.purchase is None else np.bincount(slot[log.purchase & ~log.pinned], minlength=size)
+        self.purchases = None
+        if log.purchase is not None:
+            self.purchases = np.bincount(slot[log.purchase][~log.pinned[log.purchase]], minlength=size)
         self.layouts: list[Knots] = place_knots(log.slots, self.impressions)
         self.knot_of_slot = np.concatenate([knots.of_slot for knots in self.layouts])
         self.most_knots = max(map(len, self.layouts))
 
     @cached_property
     def has_click(self) -> Flags:
-        """For each list, whether it has a click on a row that is not pinned."""
-        return np.bincount(self.clicked_lists, minlength=self.log.n_lists) > 0
+        """For each list, whether it has a click, on a pinned row or not."""
+        return np.logical_or.reduceat(self.click, self.log.starts[:-1])
 
     @cached_property
     def cut_at_last_click(self) -> bool:
@@ -82,22 +84,21 @@ class Counts:
 
     def by_item(self, lists: Flags, query: Counted | None, fingerprints: Keys | None) -> list[Tally]:
         """The rows of those lists grouped by layout, item and, where they are given, query and features."""
-        log = self.log
-        context = log.layout.astype(np.int64)
-        if query is not None:
-            context += len(self.layouts) * query.astype(np.int64)
-        lists = lists & (np.bincount(context[lists], minlength=context.max() + 1)[context] > 1)
-        context[~lists] = -1
-        wanted = lists[self.clicked_lists]
+        log, layouts = self.log, len(self.layouts)
+        context = log.layout.astype(np.int64) if query is None else query * np.int64(layouts) + log.layout
+        recurs = np.bincount(context[lists], minlength=context.max() + 1) > 1
+        context[~(lists & recurs[context])] = -1
         item = np.empty(0, np.int32) if log.item is None else log.item
         features = np.empty(0, np.uint64) if fingerprints is None else fingerprints
-        rows, their_lists = self.clicked_rows[wanted], self.clicked_lists[wanted]
-        table = np.full(1 << int(4 * len(rows)).bit_length(), -1, np.int32)
-        keys, founders = _number_groups(context[their_lists], rows, item, features, table)
-        tally = self._empty(len(keys), self.most_knots)
-        rest = (log.starts, self.slot, self.knot_of_slot, self.click, log.pinned, tally.impressions, tally.clicks)
-        _count_groups(context, item, features, table, keys, *rest)
-        return self._split(tally, log.layout[their_lists[founders]])
+        rows = (context, item, features, log.starts, self.slot, self.knot_of_slot, self.click, log.pinned)
+        room, groups, tally = FIRST_ROOM, -1, self._empty(0, self.most_knots)
+        while groups < 0:
+            room *= 4
+            table, keys, contexts = np.full(4 * room, -1, np.int32), np.empty(room, np.uint64), np.empty(room, np.int64)
+            groups = _count_groups(True, table, keys, contexts, *rows, tally.impressions, tally.clicks)
+        tally = self._empty(groups, self.most_knots)
+        _count_groups(False, table, keys, contexts, *rows, tally.impressions, tally.clicks)
+        return self._split(tally, (contexts[:groups] % layouts).astype(np.int32))
 
     def reach(self) -> Floats:
         """For each slot, the chance that the user gets far enough for it to be logged."""
@@ -154,40 +155,14 @@ def _count_lists(
 
 
 @kernel
-def _find(context: int, row: int, item: Counted, features: Keys, table: Counted, keys: Keys) -> tuple[np.uint64, int]:
-    """A row's key, and the place in the hash table that holds its group or is free for it."""
-    key = np.uint64(context) << np.uint64(32)
-    if len(item):
-        key += np.uint64(item[row])
-    key *= np.uint64(0x9E3779B97F4A7C15)
-    if len(features):
-        key = (key ^ features[row]) * np.uint64(0xBF58476D1CE4E5B9)
-    place = np.int64(key >> np.uint64(32)) & (len(table) - 1)
-    while table[place] >= 0 and keys[table[place]] != key:
-        place = (place + 1) & (len(table) - 1)
-    return key, int(place)
-
-
-@kernel
-def _number_groups(context: Ints, rows: Ints, item: Counted, features: Keys, table: Counted) -> tuple[Keys, Ints]:
-    """Enter the groups of these rows in the table. Returns each group's key, and which of the rows founded it."""
-    keys, founders = np.empty(len(rows), np.uint64), np.empty(len(rows), np.int64)
-    groups = 0
-    for index in range(len(rows)):
-        key, place = _find(context[index], rows[index], item, features, table, keys)
-        if table[place] < 0:
-            table[place], keys[groups], founders[groups] = groups, key, index
-            groups += 1
-    return keys[:groups], founders[:groups]
-
-
-@kernel
 def _count_groups(
+    enrol: bool,
+    table: Counted,
+    keys: Keys,
+    contexts: Ints,
     context: Ints,
     item: Counted,
     features: Keys,
-    table: Counted,
-    keys: Keys,
     starts: Ints,
     slot: Counted,
     knot: Ints,
@@ -195,13 +170,33 @@ def _count_groups(
     pinned: Flags,
     shown: Counted,
     clicks: Counted,
-) -> None:
-    """Add each row to its group, if the table has one; a negative context leaves the list out."""
+) -> int:
+    """Group rows by their list's context, item and features in a hash table; a negative context leaves a list out.
+
+    Only groups with a click matter, so there are two passes. With `enrol`, it numbers the groups of clicked rows and
+    returns how many there are, or -1 if `keys` has no room for them. Without, it counts the rows of those groups.
+    """
+    groups, mask = 0, len(table) - 1
     for index in range(len(context)):
-        if context[index] >= 0:
-            for row in range(starts[index], starts[index + 1]):
-                group = table[_find(context[index], row, item, features, table, keys)[1]]
-                if group >= 0 and not pinned[row]:
-                    shown[group, knot[slot[row]]] += 1
-                    if click[row]:
-                        clicks[group, knot[slot[row]]] += 1
+        if context[index] < 0:
+            continue
+        for row in range(starts[index], starts[index + 1]):
+            if pinned[row] or (enrol and not click[row]):
+                continue
+            key = np.uint64(context[index] << 32 | (item[row] if len(item) else 0)) * SCRAMBLE
+            if len(features):
+                key = (key ^ features[row]) * SCRAMBLE
+            place = np.int64((key ^ key >> np.uint64(32)) * SCRAMBLE >> np.uint64(32)) & mask
+            while table[place] >= 0 and keys[table[place]] != key:
+                place = (place + 1) & mask
+            group = table[place]
+            if enrol and group < 0:
+                if groups == len(keys):
+                    return -1
+                table[place], keys[groups], contexts[groups] = groups, key, context[index]
+                groups += 1
+            elif not enrol and group >= 0:
+                shown[group, knot[slot[row]]] += 1
+                if click[row]:
+                    clicks[group, knot[slot[row]]] += 1
+    return groups

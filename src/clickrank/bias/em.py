@@ -1,4 +1,4 @@
-"""Two published estimators on repeats: expectation maximisation (Wang et al., 2018) and AllPairs (Agarwal et al., 2019).
+"""Published estimators on repeats: expectation maximisation (Wang et al., 2018) and AllPairs (Agarwal et al., 2019).
 
 Both assume that a click needs examination, which depends only on the slot, and attractiveness, which depends only on
 the query and item.
@@ -13,6 +13,7 @@ from clickrank.bias.knots import Floats, Ints, Knots
 from clickrank.bias.likelihood import FOLDS, Likelihood, deal, measure, sandwich, smooth_fit
 
 LEAST_CLICKS = 5  # at a knot with fewer, an unsmoothed estimate is too wild to use
+LEAST_SHOWINGS = 25  # EM fits each item's attractiveness, and with 7 showings of each its curve was 25% off
 HIGHEST_START = 0.95  # EM never leaves a chance of 1
 TOLERANCE = 1e-7
 WORK = 50_000_000  # cell updates after which EM stops: it starts from a consistent estimate and converges slowly
@@ -57,17 +58,26 @@ def run_em(cells: Cells, start: Floats) -> Floats:
         examination, attractiveness = em_step(cells, examination, attractiveness)
         if np.abs(examination - before).max() < TOLERANCE:
             break
-    return np.log(np.maximum(examination, 1e-12))
+    return np.asarray(np.log(np.maximum(examination, 1e-12)))
 
 
 def em_likelihood(tally: Tally, knots: Knots, seed: int) -> Likelihood:
+    """EM for the items that were shown often, and the conditional likelihood for the rest."""
+    often = tally.impressions.sum(axis=1) >= LEAST_SHOWINGS
+    frequent, rare = (Tally(tally.impressions[part], tally.clicks[part]) for part in (often, ~often))
+    return _em_alone(frequent, knots, seed) + measure(rare, knots, seed)
+
+
+def _em_alone(tally: Tally, knots: Knots, seed: int) -> Likelihood:
     """EM's estimate, with the precision of the conditional likelihood, which it shares to first order."""
     conditional = measure(tally, knots, seed)
     solid = tally.clicks.sum(axis=0) >= LEAST_CLICKS
     if solid.sum() < 2:
         return conditional
     group, knot = np.nonzero(tally.impressions)
-    cells = Cells(group, knot, tally.impressions[group, knot] * 1.0, tally.clicks[group, knot] * 1.0)
+    cells = Cells(
+        group, knot, *(counts[group, knot].astype(np.float64) for counts in (tally.impressions, tally.clicks))
+    )
     start = smooth_fit(tally, knots)
     residual = conditional.pull - conditional.information @ start
     shift = run_em(cells, start) - start - np.linalg.lstsq(conditional.information, residual, rcond=1e-10)[0]

@@ -16,12 +16,13 @@ from clickrank.bias.likelihood import Likelihood
 from clickrank.bias.names import CURVE_NAMES, ESTIMATORS
 from clickrank.bias.result import Bias, Curve, CurveFit, LayoutBias
 from clickrank.curves import CURVES
+from clickrank.curves.checks import check_count
 from clickrank.errors import InputError, check_choice
 from clickrank.log import Log
 from clickrank.progress import advance
 
 BUSY_SLOT = 30  # clicks; a slot with this many that no evidence reaches is cut off by design, not by bad luck
-FORMULA_NEEDS = 0.06  # evidence with a larger error cannot tell a formula that is right from one that is not
+FORMULA_NEEDS = 0.05  # evidence with a larger error cannot tell a formula that is right from one that is not
 
 EXPLANATIONS = {
     "features": "Position was fitted together with the features. Production usually knows more than the logged "
@@ -65,6 +66,7 @@ def estimate_bias(
     """
     check_choice("estimator", estimator, ESTIMATORS)
     check_choice("curve", curve, CURVE_NAMES)
+    check_count("seed", seed, 0, 2**64)
     advance("Measuring position bias")
     counts = _count(log)
     if parameters is not None or table is not None:
@@ -226,8 +228,7 @@ def _as_formula(counts: Counts, outcome: Outcome, name: str) -> Outcome:
     """The formula nearest to curves that have no likelihood. The intervals still hold the curves themselves."""
     shape, curves, parameters = CURVES[name], [], {}
     for knots, curve in zip(counts.layouts, outcome.curves, strict=True):
-        clicks = knots.total(counts.clicks) + 1
-        information = np.diag(clicks) - np.outer(clicks, clicks) / clicks.sum()
+        information = formulas.information_of(knots.total(counts.clicks) + 0.01)
         best = formulas.best_parameters(shape, knots, information, information @ knots.mean(curve.values))
         values = formulas.formula_at_slots(shape, knots, best)
         low, high = np.minimum(curve.low, values), np.maximum(curve.high, values)

@@ -6,7 +6,7 @@ with how good the item is, which is plausible only for the same query and unchan
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from clickrank.bias.counts import Counts, Tally
 from clickrank.bias.em import all_pairs_likelihood, em_likelihood
 from clickrank.bias.knots import Flags, Floats, Knots
 from clickrank.bias.likelihood import Likelihood, connected, measure
-from clickrank.bias.shuffle_check import predictability
+from clickrank.bias.shuffle_check import FlaggedRows
 from clickrank.errors import InputError
+from clickrank.log.reading import counted
 
 # The standard error that evidence leaves on a typical slot's log examination, even if the curve's shape is known.
-GOOD = 0.045  # about 2,000 clicks on shuffled lists of 20: nothing else is worth reading the features for
-WEAK = 0.15  # about 200 clicks: the features' hedged curve is about as good
-USELESS = 0.35  # about 35 clicks
+GOOD = 0.04  # about 1,500 clicks on shuffled lists of 20: nothing else is worth reading the features for
+WEAK = 0.11  # about 200 clicks: the features' hedged curve is about as good
+USELESS = 0.25  # about 35 clicks
 
 NOT_SHUFFLED = 0.3  # the correlation of place with item; Expedia's imperfect shuffle has half of it
 ROUGHLY_SHUFFLED = 0.1
@@ -47,7 +48,8 @@ class Source:
         information, pull = 1e-12, 0.0
         for knots, own in zip(self.layouts, self.likelihoods, strict=True):
             depth = np.log(knots.places.position)
-            information, pull = information + abs(depth @ own.information @ depth), pull + depth @ own.pull
+            information += abs(float(depth @ own.information @ depth))
+            pull += float(depth @ own.pull)
         return pull / information, 1 / information
 
     @cached_property
@@ -83,13 +85,14 @@ class Search:
         self.has_features = bool(self.log.encoder.names)
 
     def error(self, source: Source) -> float:
-        """The standard error that a source leaves at a slot of average depth, if the curve were a power law."""
+        """The standard error that a source leaves at a typical slot, if the curve were a power law."""
         depth = np.concatenate([np.log(k.slots.position / k.slots.position[k.first]) for k in self.counts.layouts])
-        return float(np.sqrt(source.slope[1]) * np.average(depth, weights=self.counts.impressions))
+        weights = np.sqrt(self.counts.impressions * (self.counts.clicks + 0.1))  # slots that nobody sees matter little
+        return float(np.sqrt(source.slope[1]) * np.average(depth, weights=weights))
 
     def click_rate(self) -> Source:
         """The click rate by slot of the ordered lists, which is examination confounded with quality."""
-        return self._source(self.counts.by_length(self.ordered), lambda *given: measure(*given, robust=False))
+        return self._source(self.counts.by_length(self.ordered), partial(measure, robust=False))
 
     def strongest(self) -> Evidence | None:
         """Shuffled lists, else repeats; None if the log has too little of either."""
@@ -104,7 +107,7 @@ class Search:
         repeats = self._trusted_repeats()
         if shuffled is not None and (error > USELESS or (error > WEAK and repeats and self.error(repeats) < error / 2)):
             if repeats is None or not self._disagree(shuffled, repeats):
-                self.notes.append(f"The shuffled lists have {shuffled.clicks:,} clicks, too few to measure bias.")
+                self.notes.append(f"The shuffled lists have {counted(shuffled.clicks, 'click')}, too few to use.")
                 shuffled = None
             else:
                 return self._from_shuffle(shuffled)
@@ -156,11 +159,15 @@ class Search:
         return self._source(self.counts.by_list(self.log.randomized))
 
     def _looks_shuffled(self, shuffled: Source) -> bool:
-        """Shuffling flattens the click rate. Only where it plainly has not are the features read, for a sample."""
+        """Shuffling flattens the click rate and scatters each item. Only if that is in doubt are features read."""
         (slope, variance), (ordered_slope, ordered_variance) = shuffled.slope, self.click_rate().slope
-        if slope - ordered_slope > CLEAR * np.sqrt(variance + ordered_variance):
-            return True
-        found = predictability(self.log, self.log.randomized, self.counts.slot)
+        flatter = slope - ordered_slope > CLEAR * np.sqrt(variance + ordered_variance)
+        sample = FlaggedRows(self.counts)
+        found = sample.by_item()
+        if not flatter:
+            found = max(found, sample.by_features())
+        elif found > NOT_SHUFFLED and self.has_features:  # a shuffle that is seeded by the query holds items still too
+            found = sample.by_features()
         if found > NOT_SHUFFLED:
             self.notes.append(
                 "The lists flagged as randomized are plainly not shuffled: a row's place can be predicted from its "
@@ -188,7 +195,7 @@ class Search:
                 repeats = self._unchanged(repeats)
         if self.error(repeats) > USELESS:
             if repeats.clicks:
-                self.notes.append(f"Items that changed position have {repeats.clicks:,} clicks, too few to use.")
+                self.notes.append(f"Usable repeats have {counted(repeats.clicks, 'click')}, too few to rely on.")
             return None
         shown = [knots.total(self.counts.impressions) for knots in self.counts.layouts]
         linked = [own[links].sum() / own.sum() for own, links in zip(shown, repeats.links, strict=True) if own.any()]
@@ -214,7 +221,7 @@ class Search:
         if gap**2 <= DISAGREE**2 * variance:
             return False
         self.notes.append(
-            f"Repeats disagree with the shuffled lists: they make examination fall {'faster' if gap > 0 else 'slower'}. "
+            f"Repeats disagree with the shuffled lists: their curve falls {'faster' if gap > 0 else 'slower'}. "
             "Only the shuffled lists are used."
         )
         return True
@@ -223,7 +230,7 @@ class Search:
         lists = int(self.log.randomized.sum())
         explanation = (
             f"Measured on {lists:,} shuffled {'lists' if self.log.has_lists else 'rows'} with {shuffled.clicks:,} "
-            "clicks. There, every slot holds equally good items, so a difference in clicks is a difference in attention."
+            "clicks. There every slot holds equally good items, so a gap in clicks is a gap in attention."
         )
         if self.ordered.any():
             explanation += " The ordered lists help with the curve's fine shape, but not with how fast it falls."
@@ -256,6 +263,6 @@ def _gap(shuffled: Source, repeats: Source) -> tuple[float, float]:
     for knots, first, second in zip(shuffled.layouts, shuffled.likelihoods, repeats.likelihoods, strict=True):
         depth: Floats = np.log(knots.places.position)
         split = np.linalg.pinv(first.information + second.information, 1e-10, hermitian=True)
-        information += abs(depth @ first.information @ split @ second.information @ depth)
-        pull += depth @ (second.information @ split @ first.pull - first.information @ split @ second.pull)
+        information += abs(float(depth @ first.information @ split @ second.information @ depth))
+        pull += float(depth @ (second.information @ split @ first.pull - first.information @ split @ second.pull))
     return pull / information, 1 / information

@@ -1,4 +1,4 @@
-"""Curves for logs without shuffled lists or repeats. None can tell a good slot from the good items that are put in it."""
+"""Curves for logs without shuffled lists or repeats. None can quite tell a good slot from the good items in it."""
 
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ def feature_curves(counts: Counts, fitted: "FeatureCurve") -> list[Curve]:
 def _widened(knots: Knots, sampling: Floats, low: Floats, high: Floats) -> Floats:
     """A covariance as wide as the interval. What sampling does not explain is one doubt, which moves every slot."""
     doubt = np.sqrt(np.maximum((knots.mean(high - low) / (2 * Z_95)) ** 2 - np.diag(sampling), 0))
-    return sampling + np.outer(doubt, doubt)
+    return np.asarray(sampling + np.outer(doubt, doubt))
 
 
 def slope_hints(counts: Counts, curves: list[Curve]) -> list[Likelihood]:
@@ -64,6 +64,6 @@ def slope_hints(counts: Counts, curves: list[Curve]) -> list[Likelihood]:
         depth = np.log(knots.places.position)
         depth -= np.average(depth, weights=clicks)
         slope = clicks * depth / max(clicks @ depth**2, 1e-9)
-        variance = max(slope @ curve.covariance @ slope, LEAST_DOUBT**2) * len(curves)
+        variance = max(float(slope @ curve.covariance @ slope), LEAST_DOUBT**2) * len(curves)
         hints.append(Likelihood.flat(np.outer(slope, slope) / variance).moved(knots.mean(curve.values)))
     return hints

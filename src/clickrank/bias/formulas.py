@@ -12,7 +12,7 @@ from clickrank.bias.knots import Floats, Knots
 from clickrank.bias.likelihood import FOLDS, Likelihood
 from clickrank.curves import CURVES, Shape
 
-ANCHOR = 1.0  # the pull towards the free curve, in clicks for each knot
+ANCHOR = 2.0  # the pull towards the free curve is worth this many clicks on the best slot
 STEPS = 25
 NUDGE = 1e-6  # of a parameter, for derivatives
 LEAST_GAIN = 1e-3  # in log-likelihood; a smaller step ends the search
@@ -24,7 +24,8 @@ DEEPEST = 5000  # `auto` tries no formula past this position, since each try wal
 # Without a margin, chance alone would make it win one time in six.
 PARAMETER_MARGIN = 1.5
 FREE_MARGIN = 3.0
-FARTHEST = 1.5  # a formula must lie within this many of the free curve's standard errors, as a root mean square
+FARTHEST = 1.5  # a formula must lie within this many standard errors of the free curve, as a root mean square
+FAINT = 0.02  # slots with less examination count for less in that: the free curve is a guess there
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def formula_at_slots(shape: Shape, knots: Knots, parameters: Floats) -> Floats:
 
 
 def _at_knots(shape: Shape, knots: Knots, parameters: Floats) -> Floats:
-    return knots.mean(formula_at_slots(shape, knots, parameters))
+    return np.log(knots.mean(np.exp(formula_at_slots(shape, knots, parameters))))
 
 
 def _derivatives(shape: Shape, knots: Knots, parameters: Floats, values: Floats) -> Floats:
@@ -85,13 +86,18 @@ def best_parameters(shape: Shape, knots: Knots, information: Floats, pull: Float
     return parameters
 
 
+def information_of(clicks: Floats) -> Floats:
+    """What so many clicks at each knot say of a curve, whatever its level."""
+    return np.asarray(np.diag(clicks) - np.outer(clicks, clicks) / clicks.sum())
+
+
 def _held_out(evidence: Likelihood, without_fold: Floats) -> float:
     """The log-likelihood of each fold under the curve that was fitted without it, summed."""
     return float(np.sum(without_fold * (evidence.pulls - evidence.information @ without_fold / (2 * FOLDS))))
 
 
 def fit_formula(shape: Shape, knots: Knots, evidence: Likelihood, free: FreeCurve) -> Candidate:
-    anchor = ANCHOR * (np.eye(len(knots)) - 1 / len(knots))
+    anchor = information_of(ANCHOR * np.exp(free.values - free.values.max()))
     information = evidence.information + anchor
     parameters = best_parameters(shape, knots, information, evidence.pull + anchor @ free.values)
     values = _at_knots(shape, knots, parameters)
@@ -140,12 +146,14 @@ def choose(candidates: dict[str, list[Candidate]]) -> str:
 
 
 def _distance(formula: list[Candidate], free: list[Candidate]) -> float:
-    """The free curve also knows the ordered lists' click rate, which can show up a formula that the evidence cannot."""
-    gaps = [
-        (own.at_knots - loose.at_knots) ** 2 / (np.diag(loose.covariance) + 1e-6)
-        for own, loose in zip(formula, free, strict=True)
-    ]
-    return float(np.sqrt(np.concatenate(gaps).mean()))
+    """In steps from knot to knot. The ordered lists show the free curve teeth that the evidence alone would miss."""
+    gaps = []
+    for own, loose in zip(formula, free, strict=True):
+        steps = np.diff(np.eye(len(own.at_knots)), axis=0)
+        variances = np.sum(steps @ (own.covariance + loose.covariance) * steps, axis=1)
+        gaps.append((steps @ (own.at_knots - loose.at_knots)) ** 2 / (variances + 1e-6))
+    weights = np.concatenate([np.minimum(np.exp(loose.at_knots[1:]) / FAINT, 1) for loose in free])
+    return float(np.sqrt(np.average(np.concatenate(gaps), weights=weights)))
 
 
 def allow_for_choice(formula: list[Candidate], free: list[Candidate]) -> list[Floats]:

@@ -17,10 +17,10 @@ from clickrank.bias.prior import Prior, Sizes, joint_prior
 SHAPE_SIZES = {
     "smooth": {0.02: 0.4, 0.1: 0.35, 0.4: 0.25},
     "rough": {0.004: 0.5, 0.03: 0.3, 0.15: 0.2},
-    "quality_smooth": {0.02: 0.5, 0.08: 0.4, 0.3: 0.1},
+    "quality_smooth": {0.04: 0.3, 0.15: 0.6, 0.4: 0.1},
     "quality_rough": {0.003: 0.7, 0.025: 0.25, 0.12: 0.05},
 }
-LAYOUT_SIZES = {0.1: 0.3, 0.3: 0.4, 0.8: 0.3}
+LAYOUT_SIZES = {0.15: 0.35, 0.6: 0.55, 2.0: 0.1}
 JUDGES = 2  # this many of the largest layouts choose the sizes for all
 
 
@@ -54,11 +54,8 @@ def fit_free(layouts: list[Knots], evidence: list[Likelihood], ordered: list[Lik
 
 def _stack(information: Floats, pulls: Floats, rate: Likelihood) -> Likelihood:
     """The likelihood of examination followed by that of the click rate."""
-    both = np.zeros((2 * len(information), 2 * len(information)))
-    both[: len(information), : len(information)], both[len(information) :, len(information) :] = (
-        information,
-        rate.information,
-    )
+    apart = np.zeros_like(information)
+    both = np.block([[information, apart], [apart, rate.information]])
     return Likelihood(both, np.vstack([pulls, np.repeat(rate.pull[:, None], pulls.shape[1], axis=1)]))
 
 

@@ -16,9 +16,10 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 OWN_KNOTS = 48  # a long first page: these slots each have a knot of their own
+OWN_KNOTS_LATER = 12  # the same on later pages
 BAND_GROWTH = 1.25  # a deeper band of a plain list ends this many times as deep as it starts
 DEEP_COLUMNS = 8  # in deep bands, columns past this one share a knot
-DEEP_PAGES = 4  # and so do pages past this one
+DEEP_PAGES = 3  # and so do pages past this one
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Places:
 
     def __len__(self) -> int:
         return len(self.position)
+
+    def on_page(self) -> Floats:
+        """Position counted from the top of its own page."""
+        page = np.unique(self.page, return_inverse=True)[1]
+        top = np.full(page.max() + 1, np.inf)
+        np.minimum.at(top, page, self.position)
+        return np.asarray(self.position - top[page] + 1)
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,9 @@ class Knots:
 
     def spread(self, values: Floats) -> Floats:
         """Values at every slot from those at the knots."""
-        own = np.bincount(self.of_slot)[self.of_slot] == 1
-        return values[self.of_slot] if own.all() else interpolate(self.places, values, self.slots)
+        if len(self) == len(self.slots) or self.slots.page.max() > 1:  # a curve is not smooth from page to page
+            return values[self.of_slot]
+        return interpolate(self.places, values, self.slots)
 
 
 def layout_places(slots: Slots) -> list[tuple[slice, Places]]:
@@ -83,7 +92,7 @@ def place_knots(slots: Slots, impressions: Ints) -> list[Knots]:
     for name, width, (span, places) in zip(slots.layouts, slots.widths, layout_places(slots), strict=True):
         of_slot = _bands(places, width)
         sizes = np.bincount(of_slot)
-        axes = (places.position, places.row, places.column, places.page)
+        axes = (places.position, places.row, places.column, np.minimum(places.page, DEEP_PAGES))
         centres = Places(*(np.bincount(of_slot, axis) / sizes for axis in axes))
         layouts.append(Knots(name, width, span, places, centres, of_slot, int(np.argmax(impressions[span] > 0))))
     return layouts
@@ -91,12 +100,15 @@ def place_knots(slots: Slots, impressions: Ints) -> list[Knots]:
 
 def _bands(slots: Places, width: int) -> Ints:
     """The knot of each slot. A deep band keeps its columns apart, since a grid's curve is saw-toothed."""
-    rank = np.arange(len(slots))
-    deep = rank >= OWN_KNOTS
-    band = rank.copy()
-    band[deep] = OWN_KNOTS + np.log(rank[deep] / OWN_KNOTS) / (np.log(BAND_GROWTH) * np.sqrt(width))
-    page = band * (DEEP_PAGES + 1) + np.minimum(slots.page, DEEP_PAGES)
-    return np.unique(page * (DEEP_COLUMNS + 1) + np.minimum(slots.column, DEEP_COLUMNS), return_inverse=True)[1]
+    index = np.arange(len(slots))
+    rank = index - np.maximum.accumulate(np.where(np.diff(slots.page, prepend=0) != 0, index, 0))
+    own = np.where(slots.page > 1, OWN_KNOTS_LATER, OWN_KNOTS)
+    deeper = np.log(np.maximum(rank / own, 1)) / (np.log(BAND_GROWTH) * np.sqrt(width))
+    band = np.minimum(rank, own) + deeper.astype(np.int64)
+    if slots.page.max() == 1:
+        band[-min(width, DEEP_COLUMNS) :] += 1  # the last row stands apart, so that no slot lies past the last knot
+    keys = np.column_stack([np.minimum(slots.page, DEEP_PAGES), band, np.minimum(slots.column, DEEP_COLUMNS)])
+    return np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1)
 
 
 def interpolate(known: Places, values: Floats, wanted: Places) -> Floats:

@@ -5,8 +5,10 @@ import numpy as np
 from clickrank.bias.counts import Counts
 from clickrank.bias.knots import Flags, Floats, Knots
 from clickrank.bias.result import Z_95, Curve
+from clickrank.log.reading import counted
 
 TARGET = np.log(1.1)  # the half-width, on the log scale, of a curve that is good to 10%
+FAINTEST = np.log(0.01)  # nobody needs a slot with less examination than this measured to 10%
 FEW_CLICKS = 200  # below this no estimator can say much
 LISTED = 8  # positions named in one sentence
 
@@ -15,7 +17,7 @@ def about_the_log(counts: Counts) -> list[str]:
     """Notes that hold whatever the estimator."""
     log, notes, clicks = counts.log, [], int(counts.clicks.sum())
     if clicks < FEW_CLICKS:
-        notes.append(f"The log has only {clicks:,} clicks, too few to measure bias with any precision.")
+        notes.append(f"The log has only {counted(clicks, 'click')}, too few to measure bias with any precision.")
     if counts.cut_at_last_click:
         notes.append(
             "Lists seem to be cut at their last click, which makes deep slots look far better than they are. The "
@@ -29,7 +31,7 @@ def about_the_log(counts: Counts) -> list[str]:
         )
     # By chance alone, about exp(-clicks per list) of the lists would have none.
     expected_empty = log.n_lists * np.exp(-clicks / log.n_lists)
-    if log.has_lists and expected_empty > 10 and np.logical_or.reduceat(counts.click, log.starts[:-1]).all():
+    if log.has_lists and expected_empty > 10 and counts.has_click.all():
         notes.append(
             "Every list has a click, so lists without one were probably left out. The curve is relative and still "
             "holds, but the click rates are higher than the real ones."
@@ -57,16 +59,16 @@ def shuffled_lists_needed(counts: Counts, curves: list[Curve]) -> int | None:
     """
     knots, curve = max(zip(counts.layouts, curves, strict=True), key=lambda pair: counts.clicks[pair[0].span].sum())
     shown = counts.impressions[knots.span]
-    widths = np.where(curve.known, curve.high - curve.low, np.inf)[shown > 0]
-    if len(widths) < 2 or np.median(widths[1:]) <= 2 * TARGET:
+    judged = (shown > 0) & (curve.values > FAINTEST) & (np.arange(len(shown)) > knots.first)
+    if not judged.any() or np.median(np.where(curve.known, curve.high - curve.low, np.inf)[judged]) <= 2 * TARGET:
         return None
     # A shuffled list has the average item in every slot.
     examination = np.exp(curve.values)
     attractiveness = np.average(counts.clicks[knots.span] / np.maximum(shown, 1) / examination, weights=shown)
     expected = attractiveness * examination * shown / counts.log.n_lists
-    variances = _variances(knots, expected)[shown > 0][1:]
+    variances = _variances(knots, expected)[judged]
     needed = np.median(variances) * (Z_95 / TARGET) ** 2
-    return max(int(float(f"{needed:.2g}")), int(float(f"{1.5 * counts.log.randomized.sum():.2g}")))
+    return int(float(f"{needed:.2g}"))
 
 
 def _variances(knots: Knots, clicks: Floats) -> Floats:

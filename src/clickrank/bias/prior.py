@@ -6,14 +6,20 @@ knows nothing of columns, and is much the same in every layout. That is why the 
 can lend their fine structure to a curve whose slope comes from a little real evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clickrank.bias.knots import Floats, Knots, Places
 
 USUAL_SLOPE = -0.5  # of log examination on log position; published curves lie between 0 and -1.2
-QUALITY_SLOPE = -0.25  # the same for quality
+QUALITY_SLOPE = -0.3  # the same for quality
+TREND_SPREADS = (0.7, 5.0)  # of examination's slopes on log position and on position as a share of the deepest
+QUALITY_SPREADS = (0.4, 1.0)  # the same for quality
+LAYOUT_SPREADS = (0.4, 0.8)  # the same for one layout's difference from the others
+QUALITY_APART = 0.2  # one ranker fills all layouts, so only this share of quality's spread is a layout's own
+USUAL_DEPTH = 24
+END_SPREAD = 0.1  # the first and the last slot often stand out
 SMOOTH_TERMS = 8  # waves along log position that make up a smooth deviation
 
 
@@ -25,7 +31,7 @@ class Sizes:
     rough: float = 0.1
     quality_smooth: float = 0.1
     quality_rough: float = 0.01
-    between_layouts: float = 0.5  # as a share of what all layouts have in common
+    between_layouts: float = 0.5  # times LAYOUT_SPREADS
 
 
 def usual_curve(places: Places) -> Floats:
@@ -33,8 +39,11 @@ def usual_curve(places: Places) -> Floats:
 
 
 def _trends(places: Places, depth: float) -> Floats:
-    """Log position and position itself, as columns. `depth` is the deepest position of any layout."""
-    return np.column_stack([np.log(places.position), places.position / depth])
+    """Log position and position itself, as columns. `depth` is the deepest position of any layout.
+
+    A longer list may fall further in all, though less from one slot to the next.
+    """
+    return np.column_stack([np.log(places.position), places.position / np.sqrt(depth * min(depth, USUAL_DEPTH))])
 
 
 def _waves(places: Places, depth: float) -> Floats:
@@ -53,26 +62,33 @@ def _page_structure(knots: Knots, sizes: Sizes) -> Floats:
     places = knots.places
     covariance = sizes.rough**2 * np.eye(len(knots))
     ends = [np.argmin(places.position), np.argmax(places.position)]
-    covariance[ends, ends] += 0.1**2
+    covariance[ends, ends] += END_SPREAD**2
     if knots.width > 1:
         across = (places.column - 1) / (knots.width - 1)
         trends = np.column_stack([0.5 * across, 0.3 * np.log(places.row), 0.1 * across * np.log(places.row)])
         covariance += trends @ trends.T + 0.15**2 * _same(places.column) + sizes.rough**2 * _same(places.row)
-    later = places.page > 1
-    if later.any():
-        same_page = _same(np.round(places.page))
-        top = np.where(same_page > 0, places.position, np.inf).min(axis=1)
-        restart = later * np.log1p(places.position - top)
-        covariance += np.outer(later, later) + same_page * 0.5**2 + np.outer(restart, restart) * 0.5**2
+    if (places.page > 1).any():
+        covariance += _pages(knots, sizes)
     return covariance
 
 
-def _examination_shapes(places: Places, depth: float, sizes: Sizes) -> Floats:
-    return np.hstack([_trends(places, depth) * [0.5, 1.5], sizes.smooth * _waves(places, depth)])
+def _pages(knots: Knots, sizes: Sizes) -> Floats:
+    """Someone who loads a page may read it afresh from its top, and more or less keenly than the page before."""
+    places, on_page = knots.places, knots.mean(knots.slots.on_page())
+    later = places.page > 1
+    afresh = _examination_shapes(replace(places, position=on_page), on_page.max(), sizes)
+    keener = np.column_stack([later, 0.3 * later * np.log(on_page)])
+    return afresh @ afresh.T + keener @ keener.T + 0.3**2 * _same(places.page)
+
+
+def _examination_shapes(
+    places: Places, depth: float, sizes: Sizes, spreads: tuple[float, float] = TREND_SPREADS
+) -> Floats:
+    return np.hstack([_trends(places, depth) * spreads, sizes.smooth * _waves(places, depth)])
 
 
 def _quality_shapes(places: Places, depth: float, sizes: Sizes) -> Floats:
-    return np.hstack([_trends(places, depth) * [0.3, 0.5], sizes.quality_smooth * _waves(places, depth)])
+    return np.hstack([_trends(places, depth) * QUALITY_SPREADS, sizes.quality_smooth * _waves(places, depth)])
 
 
 def single_prior(knots: Knots) -> Floats:
@@ -96,8 +112,9 @@ class Prior:
 def joint_prior(knots: Knots, depth: float, sizes: Sizes) -> Prior:
     places = knots.places
     shapes, quality = _examination_shapes(places, depth, sizes), _quality_shapes(places, depth, sizes)
-    own = sizes.between_layouts**2 * shapes @ shapes.T + _page_structure(knots, sizes)
-    own_quality = (sizes.between_layouts / 2) ** 2 * quality @ quality.T + sizes.quality_rough**2 * np.eye(len(knots))
+    apart = sizes.between_layouts * _examination_shapes(places, depth, sizes, LAYOUT_SPREADS)
+    own = apart @ apart.T + _page_structure(knots, sizes)
+    own_quality = QUALITY_APART**2 * quality @ quality.T + sizes.quality_rough**2 * np.eye(len(knots))
     usual = usual_curve(places)
     return Prior(
         mean=np.concatenate([usual, usual + QUALITY_SLOPE * np.log(places.position)]),

@@ -143,7 +143,7 @@ def _columns(layout: LayoutBias) -> dict[str, Any]:
         "layout": [layout.name] * len(shown),
         **{axis: getattr(layout.slots, axis).astype(np.int64) for axis in ("position", "row", "column")},
         "examination": _bounded(curve.values) * reach,
-        "low": _bounded(curve.low) * reach,
+        "low": np.exp(np.clip(curve.low, -5 * LOG_LIMIT, LOG_LIMIT)) * reach,
         "high": _bounded(curve.high) * reach,
         "impressions": layout.impressions,
         "clicks": layout.clicks,

@@ -1,4 +1,4 @@
-"""A curve that the user supplies: a formula's parameters or a table. It is taken as exact and is never checked against the clicks."""
+"""A curve that the user supplies: a formula's parameters or a table. It is assumed to be exact."""
 
 from collections.abc import Mapping
 from typing import Any

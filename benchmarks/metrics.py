@@ -21,6 +21,7 @@ LENGTH = 50
 GRADE_SHARES = (0.5, 0.25, 0.15, 0.07, 0.03)
 CASES = {
     "grouped": "Rows grouped by list, integer ids",
+    "grouped-text": "Rows grouped by list, text ids in Polars",
     "shuffled": "Shuffled rows, integer ids",
     "polars": "Shuffled rows, text ids in Polars",
     "objects": "Shuffled rows, text ids as Python strings",
@@ -31,13 +32,13 @@ FIRST_CALL = "import clickrank; print(clickrank.metrics.ndcg([0, 1] * 5, range(1
 def make(case, count):
     rng = np.random.default_rng(0)
     lists = np.repeat(np.arange(count), LENGTH)
-    if case != "grouped":
+    if not case.startswith("grouped"):
         lists = rng.permutation(lists)
     labels = rng.choice(len(GRADE_SHARES), len(lists), p=GRADE_SHARES)
     scores = labels + 2 * rng.normal(size=len(lists))
-    if case in ("polars", "objects"):
+    if case in ("grouped-text", "polars", "objects"):
         text = pl.Series([f"query-{number}" for number in range(count)]).gather(lists)
-        lists = text if case == "polars" else text.to_numpy()
+        lists = text.to_numpy() if case == "objects" else text
     return labels, scores, lists
 
 
@@ -95,10 +96,8 @@ def main():
         arrays = make(case, options.lists)
         (our_time, our_values), (peer_time, peer_values) = (fastest(f, arrays, options.repeats) for f in (ours, peer))
         difference = np.abs(np.subtract(our_values, peer_values)).max()
-        print(
-            f"| {CASES[case]} | {our_time:.2f} s | {peer_time:.2f} s | {peer_time / our_time:.1f}x | {difference:.0e} |",
-            flush=True,
-        )
+        times = f"{our_time:.2f} s | {peer_time:.2f} s | {peer_time / our_time:.1f}x"
+        print(f"| {CASES[case]} | {times} | {difference:.0e} |", flush=True)
     numbers, text = first_call("[1] * 10"), first_call("['a'] * 10")
     print(f"\nA first call on ten rows, imports included: {numbers:.2f} s with integer ids, {text:.2f} s with text.")
 

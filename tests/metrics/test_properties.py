@@ -57,6 +57,18 @@ def test_neither_row_order_nor_other_lists_matter(metric):
             assert float(metric(labels[rows], scores[rows])) == pytest.approx(value, nan_ok=True)
 
 
+@pytest.mark.parametrize("metric", [metrics.ndcg, metrics.revenue_ndcg, metrics.group_auc, metrics.err])
+def test_text_ids_score_as_numbers_do_whether_shuffled_or_in_runs(metric):
+    labels, scores, lists = ragged(4, tied=True)
+    expected = metric(labels, scores, lists)
+    in_runs = np.lexsort((-lists, labels > 0))  # Most lists come in two runs.
+    for rows in (slice(None), in_runs):
+        result = metric(labels[rows], scores[rows], [f"{name:05}" for name in lists[rows]])
+        assert result.lists.astype(int).tolist() == expected.lists.tolist()
+        assert result.values == pytest.approx(expected.values, nan_ok=True)
+        assert float(result) == pytest.approx(float(expected))
+
+
 def test_grid_metrics_without_a_grid_effect_are_the_plain_ones():
     case = ragged(2, tied=True)
     for grid, plain in ((metrics.grid_ndcg, metrics.ndcg), (metrics.grid_err, metrics.err)):

@@ -213,6 +213,7 @@ def test_true_lift_is_what_an_ab_test_finds(users):
         ({"pinned": (21,)}, "pinned position"),
         ({"pinned": 1}, "sequence of positions"),
         ({"purchases": 0.2}, "purchases must be True or False"),
+        ({"purchase_rate": 0.2}, "no effect without purchases"),
         ({"trained_on": 0.5}, "needs a source"),
         ({"lists": 1, "click_scale": 1e-6, "only_clicked": True}, "No list got a click"),
     ],

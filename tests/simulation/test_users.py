@@ -35,7 +35,7 @@ def test_click_chances_by_arithmetic(kind, options, width, examination):
 @pytest.mark.parametrize("kind", USERS)
 def test_the_walk_has_the_chances_that_the_formulas_give(kind, page_size):
     attraction = np.array([[0.3, 0.9, 0.1, 0.5, 0.7, 0.2, 0.6, 0.8, 0.4, 0.9, 0.0]])
-    walker = user(kind, page_size=page_size, next_page=0.6)
+    walker = user(kind, page_size=page_size, next_page=0.6 if page_size else 0.3)
     visits = walker.visit(attraction.repeat(VISITS, axis=0), 3, np.random.default_rng(0))
     chances = walker.chances(attraction, 3)
     for event in ("loaded", "clicked", "attracted"):

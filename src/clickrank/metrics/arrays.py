@@ -1,7 +1,7 @@
 """Turning whatever the caller has into checked NumPy arrays."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
 
+if TYPE_CHECKING:
+    import polars as pl
+
+GLANCE = 1_000  # Enough rows to see whether they come list by list. A wrong guess costs only time.
 MAX_LABEL = 1e100  # Far above any grade or revenue, and low enough that no sum overflows.
 
 Integers = NDArray[np.int64]
@@ -79,7 +83,7 @@ def factorize(values: Numbers) -> tuple[Numbers, Integers]:
 
 
 def identify(name: str, ids: Any, rows: int) -> tuple[NDArray[Any], Integers]:
-    """The distinct ids in sorted order, and each row's index among them. Without ids, all rows are one list."""
+    """The distinct ids, and each row's index among them. Without ids, all rows are one list."""
     if ids is None:
         return np.zeros(1, dtype=np.int64), np.zeros(rows, dtype=np.int64)
     if isinstance(ids, str | bytes | set | dict) or not hasattr(ids, "__len__"):
@@ -113,27 +117,35 @@ def _identify_column(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:
     if column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128):
         return factorize(column.to_numpy())
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        categories = pl.Categories.random()  # Fresh ones, so that the codes have no gaps.
-        coded = column.cast(pl.String).cast(pl.Categorical(categories))
-        distinct = categories.to_series()
-        order = distinct.arg_sort().to_numpy()
-        return distinct.gather(order).to_numpy(), np.argsort(order).take(coded.to_physical().to_numpy())
+        return _identify_text(column.cast(pl.String))
     distinct = column.unique().sort()
     return np.array(distinct.to_list(), dtype=object), column.rank("dense").to_numpy().astype(np.int64) - 1
 
 
+def _identify_text(column: "pl.Series") -> tuple[NDArray[Any], Integers]:
+    """If the rows come list by list, only the first of each run is looked up, and the codes keep that order."""
+    import polars as pl
+
+    categories = pl.Categories.random()  # Fresh ones, so that the codes have no gaps.
+    if column.head(GLANCE).rle().len() < min(len(column), GLANCE) // 2:
+        starts = np.append(0, (column[1:] != column[:-1]).arg_true().to_numpy() + 1)
+        coded = column.gather(starts).cast(pl.Categorical(categories))
+        codes = np.repeat(coded.to_physical().to_numpy().astype(np.int64), np.diff(starts, append=len(column)))
+        return categories.to_series().to_numpy(), codes
+    coded = column.cast(pl.Categorical(categories))
+    distinct = categories.to_series()
+    order = distinct.arg_sort().to_numpy()  # Sorting here is many times faster than leaving it to the result.
+    return distinct.gather(order).to_numpy(), np.argsort(order).take(coded.to_physical().to_numpy())
+
+
 def _identify_objects(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:
-    """Ids of any hashable types. Those that cannot be compared are sorted as they print."""
+    """Ids of any hashable types."""
     try:
-        distinct: list[Any] = list(set(ids))
+        distinct = dict.fromkeys(ids)
     except TypeError as error:
         raise InputError(f"{name} must hold one id for each row, such as a number, text or a tuple.") from error
     if any(map(_is_missing, distinct)):
         raise _missing_id(name, next(row for row, value in enumerate(ids) if _is_missing(value)))
-    try:
-        distinct.sort()
-    except TypeError:
-        distinct.sort(key=repr)
     code: dict[Hashable, int] = {value: index for index, value in enumerate(distinct)}
     return np.fromiter(distinct, object), np.fromiter(map(code.__getitem__, ids), np.int64)
 

@@ -24,13 +24,13 @@ def gain_of(labels: Numbers, gain: str) -> Floats:
         return values
     if values.max(initial=0) > MAX_EXPONENT:
         raise InputError(f"A label of {values.max():g} is too large for exponential gain. Use gain='linear'.")
-    doubling: Floats = np.exp2(values) - 1
-    return doubling
+    return np.exp2(values) - 1
 
 
 def log_discount(slots: int) -> Floats:
     """DCG's weight for each slot."""
-    return 1 / np.log2(np.arange(slots) + 2.0)
+    discount: Floats = 1 / np.log2(np.arange(slots) + 2.0)
+    return discount
 
 
 def ndcg(
@@ -48,12 +48,14 @@ def ndcg(
     `k=None` takes whole lists. `gain` is "linear" (the label) or "exponential" (2^label - 1). Rows where `retrieved`
     is false take no rank, whatever their score, but belong to the best order.
     """
-    return _ndcg("NDCG", Ranking(labels, scores, lists, k, retrieved), gain)
+    ranking = Ranking(labels, scores, lists, k, retrieved)
+    return ranking.result("NDCG", _ndcg(ranking, gain), GAINS[gain])
 
 
 def purchase_ndcg(purchases: ArrayLike, scores: ArrayLike, lists: Any = None, k: int | None = 10) -> Result:
     """NDCG in which a purchase gains 1 and anything else 0."""
-    result = _ndcg("Purchase NDCG", Ranking(flags("purchases", purchases), scores, lists, k), "linear")
+    ranking = Ranking(flags("purchases", purchases), scores, lists, k)
+    result = ranking.result("Purchase NDCG", _ndcg(ranking, "linear"), "gain = 1 for a purchase")
     return replace(result, skips="with no purchase")
 
 
@@ -73,16 +75,16 @@ def revenue_ndcg(
         row = np.isnan(amounts).argmax()
         raise InputError(f"revenue[{row}] is empty. Pass purchases=, which tells no revenue from unknown revenue.")
     ranking = Ranking(grades("revenue", amounts), scores, lists, k)
-    result = _ndcg("Revenue NDCG", ranking, "linear")
+    values = _ndcg(ranking, "linear")
     uncertain = np.unique(ranking.list_of_row[unknown])
-    result.values[uncertain] = np.nan
+    values[uncertain] = np.nan
     unknown_too = f" or unknown revenue ({len(uncertain):,})" if len(uncertain) else ""
-    return replace(result, skips=f"with no revenue{unknown_too}")
+    return replace(ranking.result("Revenue NDCG", values, "gain = revenue"), skips=f"with no revenue{unknown_too}")
 
 
-def _ndcg(name: str, ranking: Ranking, gain: str) -> Result:
+def _ndcg(ranking: Ranking, gain: str) -> Floats:
     hits, ideal = ranking.hits, ranking.ideal()
     found = ranking.total(gain_of(hits.label, gain) * hits.expected(log_discount(ranking.depth)))
     discount = log_discount(ideal.above.max(initial=0) + 1)
     best = sums(ideal.list, gain_of(ideal.label, gain) * discount[ideal.above], len(found))
-    return ranking.result(name, ratio(found, best), GAINS[gain])
+    return ratio(found, best)

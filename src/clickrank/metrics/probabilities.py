@@ -29,7 +29,7 @@ def log_loss(labels: ArrayLike, probabilities: ArrayLike, lists: Any = None) -> 
     return Result("Log loss", ids, values, ("natural logarithm", "mean over rows"), skips="", weights=rows)
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+@dataclass(repr=False, eq=False, kw_only=True)
 class Calibration(Result):
     """Predicted over observed events: 1 is right on average and 1.2 is 20% too high.
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Result:
     """A value for each list. `float()` of it is their mean, which is NaN if every list was skipped."""
 
@@ -23,6 +23,18 @@ class Result:
     skips: str = "with nothing relevant"
     weights: NDArray[Any] | None = None
     unit: str = "list"
+
+    def __post_init__(self) -> None:
+        """Sort by id, so that the order of the rows leaves no trace. Numeric ids come sorted."""
+        if self.lists.dtype != object:
+            return
+        names = self.lists.tolist()
+        try:
+            order = np.array(sorted(range(len(names)), key=names.__getitem__))
+        except TypeError:  # Ids of mixed types.
+            order = np.argsort([repr(name) for name in names])
+        self.lists, self.values = self.lists[order], self.values[order]
+        self.weights = None if self.weights is None else self.weights[order]
 
     @property
     def counted(self) -> int:

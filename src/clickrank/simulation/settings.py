@@ -95,6 +95,9 @@ class Settings:
         for name in ("purchases", "only_clicked"):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        for name, switch in (("next_page", "page_size"), ("purchase_rate", "purchases")):
+            if getattr(self, name) != getattr(Settings, name) and not getattr(self, switch):
+                raise InputError(f"{name} has no effect without {switch}. Give that too.")
         check_choice("relevance", self.relevance, RELEVANCE)
         self._check_page()
         self._check_items()

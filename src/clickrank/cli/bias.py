@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clickrank.cli.options import SEED, BiasOptions, Json, LogOptions, LogPath, Report
+from clickrank.cli.options import SEED, BiasOptions, Json, LogOptions, LogPaths, Report
 from clickrank.cli.outputs import check_outputs, check_table_name, output_option, write_table
 from clickrank.files import replacing
 
@@ -17,7 +17,7 @@ SideBySide = Annotated[bool, typer.Option("--side-by-side", help="Also show the 
 
 
 def bias(
-    source: LogPath,
+    sources: LogPaths,
     *,
     output: Output = None,
     report: Report = None,
@@ -30,7 +30,7 @@ def bias(
     """Measure how much less often each slot is looked at."""
     whole = output is not None and output.suffix.lower() == ".json"
     check_table_name(None if whole else output)
-    check_outputs({"--output": output, "--report": report}, [source, bias_options.get("table")])
+    check_outputs({"--output": output, "--report": report}, [*sources, bias_options.get("table")])
 
     from clickrank.bias import compare_estimators, estimate_bias
     from clickrank.cli import summaries, terminal
@@ -40,7 +40,7 @@ def bias(
     from clickrank.report.blocks import Heading, Paragraph
 
     with terminal.progress():
-        log = read_log(source, **log_options)
+        log = read_log(sources, **log_options)
         found = estimate_bias(log, seed=seed, **bias_options)
         others = compare_estimators(log, bias_options.get("curve", "free"), seed) if side_by_side else None
         if report:

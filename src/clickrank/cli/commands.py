@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
@@ -10,7 +11,8 @@ from typer.core import TyperCommand
 
 from clickrank.cli.config import Config
 from clickrank.cli.flags import Group
-from clickrank.cli.messages import printable, with_flags
+from clickrank.cli.messages import flag_of, printable, with_flags
+from clickrank.cli.outputs import check_outputs
 from clickrank.errors import InputError
 
 MISTAKE = 2
@@ -24,7 +26,9 @@ def register(app: typer.Typer, command: Callable[..., None]) -> None:
     parameters = list(_expanded(command))
 
     @wraps(command)
-    def run(config: object, **given: Any) -> None:
+    def run(config: Path | None, **given: Any) -> None:
+        if config:
+            check_outputs({flag_of(name): given.get(name) for name in ("output", "report")}, [config])
         for name, group in groups.items():
             given[name] = group.take(given)
         command(**given)
@@ -68,7 +72,9 @@ class _Command(TyperCommand):
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
                 title = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
-                sections.setdefault(title, []).append(record)
+                first, *more = record[1].split("\n")
+                name = parameter.metavar if title == "Arguments" else record[0]
+                sections.setdefault(title, []).extend([(str(name), first), *(("", line) for line in more)])
         for title, records in sections.items():
             if records:
                 with formatter.section(title):

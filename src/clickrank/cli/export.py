@@ -16,7 +16,9 @@ def export(
     model_path: ModelPath,
     *,
     output: Annotated[Path, output_option("FILE", "Where to write it.")],
-    to: Annotated[str, typer.Option("--to", metavar="ENGINE", help=choices(ENGINES))] = "lightgbm",
+    to: Annotated[
+        str, typer.Option("--to", metavar="ENGINE", help=f"Default: lightgbm.{choices(ENGINES)}", show_default=False)
+    ] = "lightgbm",
 ) -> None:
     """Write a model in another engine's format."""
     check_choice("engine", to, ENGINES)

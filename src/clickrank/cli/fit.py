@@ -8,7 +8,7 @@ import typer
 
 from clickrank.cli.flags import Keywords
 from clickrank.cli.messages import flag_of
-from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPath, Report, TrainingOptions
+from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPaths, Report, TrainingOptions
 from clickrank.cli.outputs import check_outputs, output_option
 from clickrank.errors import InputError
 from clickrank.rankers.methods import DEFAULT_RANKER, choose
@@ -26,7 +26,7 @@ SavedBias = Annotated[
 
 
 def fit(
-    source: LogPath,
+    sources: LogPaths,
     *,
     output: Annotated[Path, output_option("MODEL", "Where to save the model.")],
     report: Report = None,
@@ -37,7 +37,7 @@ def fit(
     bias: SavedBias = None,
 ) -> None:
     """Train a ranker that is free of position bias."""
-    check_outputs({"--output": output, "--report": report}, [source, bias, bias_options.get("table")])
+    check_outputs({"--output": output, "--report": report}, [*sources, bias, bias_options.get("table")])
     _, debias = choose(training.get("ranker", DEFAULT_RANKER), training.get("debias"))
     if bias and bias_options:
         raise InputError(f"--bias gives the curve, so {flag_of(next(iter(bias_options)))} has no use. Leave one out.")
@@ -48,7 +48,7 @@ def fit(
 
     with terminal.progress():
         curve = _load_bias(bias) if bias else None
-        log = clickrank.read_log(source, **log_options)
+        log = clickrank.read_log(sources, **log_options)
         if curve is None and (bias_options or report):
             needed = bool(bias_options) or (debias != "none" and log.click is not None)
             curve = _measure(log, bias_options, training.get("seed", 0), intervals=report is not None, needed=needed)

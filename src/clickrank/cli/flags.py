@@ -24,8 +24,10 @@ class Flag:
     example: str = ""
 
     def option(self, keyword: str, panel: str) -> Any:
-        text = f"{self.help} Example: {self.example}" if self.example else self.help
-        return typer.Option(flag_of(keyword), metavar=self.metavar, help=text, rich_help_panel=panel)
+        text = f"{self.help}\nExample: {self.example}" if self.example else self.help
+        return typer.Option(
+            flag_of(keyword), metavar=self.metavar, help=text, rich_help_panel=panel, show_default=False
+        )
 
     def value(self, keyword: str, given: Any) -> Any:
         try:
@@ -48,8 +50,8 @@ class Group:
 
 
 def choices(table: Mapping[str, str]) -> str:
-    """Help text from a table of names and what they mean."""
-    return "; ".join(f"{name} ({summary})" for name, summary in table.items()) + "."
+    """Help text from a table of names and what they mean, a line for each."""
+    return "".join(f"\n- {name}: {summary}" for name, summary in table.items())
 
 
 def parts(text: str) -> list[str]:

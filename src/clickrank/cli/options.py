@@ -58,7 +58,7 @@ LOG = Group(
 BIAS = Group(
     "Position bias",
     {
-        "estimator": Flag("NAME", f"The evidence to use. Default: {choices(ESTIMATORS)}"),
+        "estimator": Flag("NAME", f"The evidence to use. Default: auto.{choices(ESTIMATORS)}"),
         "curve": Flag("NAME", f"The shape to fit: {', '.join(CURVE_NAMES)}. Default: auto."),
         "parameters": Flag(
             "NAME=VALUE,...",
@@ -74,9 +74,9 @@ TRAINING = Group(
     "Training",
     {
         "ranker": Flag(
-            "NAME", f"{choices({name: row.summary for name, row in RANKERS.items()})} Default: {DEFAULT_RANKER}."
+            "NAME", f"Default: {DEFAULT_RANKER}.{choices({name: row.summary for name, row in RANKERS.items()})}"
         ),
-        "debias": Flag("NAME", f"The correction: {choices(CORRECTIONS)} Default: the ranker's best."),
+        "debias": Flag("NAME", f"The correction. Default: the ranker's best.{choices(CORRECTIONS)}"),
         "objective": Flag(
             "GOAL", "click, purchase, revenue, or a mix such as click=1,purchase=20. Default: a mix that suits the log."
         ),
@@ -102,10 +102,10 @@ LogOptions = Annotated[Keywords, LOG]
 BiasOptions = Annotated[Keywords, BIAS]
 TrainingOptions = Annotated[Keywords, TRAINING]
 
-LogPath = Annotated[
-    str,
+LogPaths = Annotated[
+    list[str],
     typer.Argument(
-        metavar="LOG", help="A row for each item shown: a CSV, TSV, Parquet or JSON Lines file, a folder or a glob."
+        metavar="LOG", help="A row for each item shown: CSV, TSV, Parquet or JSON Lines files, or a folder."
     ),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit wrote.")]

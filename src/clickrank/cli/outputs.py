@@ -64,6 +64,8 @@ def _check_fits_text(table: "pl.DataFrame", path: Path, flat: bool) -> None:
     import polars as pl
 
     for name, kind in table.schema.items():
+        if not flat and kind.is_float() and table[name].is_infinite().any():
+            raise InputError(f"JSON cannot hold the infinite values of column {name!r}. Write CSV or Parquet instead.")
         if kind == pl.Binary or (flat and (kind.is_nested() or kind == pl.Duration)):
             raise InputError(f"{path} cannot hold column {name!r}, of type {kind}. Write a .parquet file instead.")
 
@@ -86,7 +88,8 @@ def _files(source: str | Path) -> Iterator[Path]:
     for path in map(Path, {pattern, *glob.glob(pattern, recursive=True)}):  # noqa: PTH207 (the pattern may be absolute)
         yield path
         if path.is_dir():
-            yield from (file for file in path.rglob("*") if {*file.suffixes} & {*TABLE_SUFFIXES, ".txt", ".json"})
+            suffixes = {*TABLE_SUFFIXES, ".pq", ".json"}
+            yield from (file for file in path.rglob("*") if suffixes.intersection(map(str.lower, file.suffixes)))
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from clickrank.cli.options import Json, ModelPath
+from clickrank.cli.flags import Group, Keywords
+from clickrank.cli.options import TEXT_FILES, Json, ModelPath
 from clickrank.cli.outputs import TABLE_HELP, check_outputs, check_table_name, output_option, write_table
 
 Candidates = Annotated[
-    str, typer.Argument(metavar="CANDIDATES", help="A row for each item, with the model's features.")
+    list[str], typer.Argument(metavar="CANDIDATES", help="A row for each item, with the model's features.")
 ]
 ListId = Annotated[
     str | None,
@@ -28,29 +29,29 @@ def rank(
     output: Annotated[Path, output_option("FILE", f"Where to write the rows: {TABLE_HELP}")],
     list_id: ListId = None,
     as_json: Json = False,
+    text_options: Annotated[Keywords, Group("Options", TEXT_FILES)],
 ) -> None:
     """Add a score and a rank to each candidate."""
     check_table_name(output)
-    check_outputs({"--output": output}, [model_path, candidates])
+    check_outputs({"--output": output}, [model_path, *candidates])
 
     from clickrank.cli import terminal
-    from clickrank.log import read_table
     from clickrank.log.reading import counted
     from clickrank.model import load
-    from clickrank.model.ranking import displaced, list_column
+    from clickrank.model.ranking import displaced, list_column, open_candidates
     from clickrank.progress import advance
     from clickrank.report.blocks import Notes, Paragraph
 
     with terminal.progress():
         model = load(model_path)
         advance("Ranking the candidates")
-        table = read_table(candidates)
-        model.encoder.locate(table.columns, candidates)
+        table = open_candidates(candidates, **text_options)
+        model.encoder.locate(table.names, table.subject)
         ranked = model.rank(table, list_id)
         write_table(ranked, output)
 
-    within = list_id or list_column(table.columns, model.reading)
-    renamed, unranked = displaced(table.columns), ranked["rank"].null_count()
+    within = list_id or list_column(table.names, model.reading)
+    renamed, unranked = displaced(table.names), ranked["rank"].null_count()
     if as_json:
         terminal.show_json({"rows": ranked.height, "list_id": within, "unranked": unranked, "renamed": renamed})
         return

@@ -35,7 +35,7 @@ def log_summary(log: Log, features: bool = True) -> Iterator[Block]:
 def bias_summary(bias: Bias) -> Iterator[Block]:
     every = about_bias.layouts(bias)
     yield Heading(f"Position bias (evidence: {bias.evidence}, estimator: {bias.estimator}, curve: {bias.curve})")
-    yield from (Paragraph(about_bias.finding(bias, layout)) for layout in every[:MOST_LAYOUTS])
+    yield from (Paragraph(about_bias.finding(bias, layout)) for layout in every[: about_bias.MOST_FINDINGS])
     yield Paragraph(bias.explanation)
     yield Notes(bias.notes)
 
@@ -58,8 +58,7 @@ def slot_tables(every: list[about_bias.Layout], tabulate: Callable[[about_bias.L
 
 def model_summary(model: Model) -> Iterator[Block]:
     yield Heading("Model")
-    yield from (Paragraph(f"{choice.title()}: {value}.") for choice, value in about_model.recipe(model).rows)
-    yield Notes(model.training.notes)
+    yield Notes([*(": ".join(row) for row in about_model.recipe(model).rows), *model.training.notes])
     yield Paragraph("")
     yield about_model.importance_table(model.importance(), 0, FEATURES)
 

@@ -56,21 +56,19 @@ def show(blocks: Iterable[Block]) -> None:
     """Print the words and tables among these blocks."""
     console = Console()
     console.width = min(console.width, WIDEST)
-    for block in blocks:
-        match block:
-            case Heading(text):
-                console.print(Text.assemble("\n", (printable(text), "bold")))
-            case Paragraph(text):
-                console.print(_sentence(text))
-            case Notes(items) if items:
-                notes = Grid.grid(padding=(0, 1))
-                notes.add_column()
-                notes.add_column(overflow="fold")
-                for item in items:
-                    notes.add_row("-", _sentence(item))
-                console.print(notes)
-            case Table():
-                console.print(_grid(block, console.options.ascii_only))
+    with console.capture() as capture:
+        for block in blocks:
+            match block:
+                case Heading(text):
+                    console.print(Text.assemble("\n", (printable(text), "bold")))
+                case Paragraph(text):
+                    console.print(_sentence(text))
+                case Notes(items) if items:
+                    console.print(_bullets(items))
+                case Table():
+                    console.print(_grid(block, console.options.ascii_only))
+    for line in capture.get().splitlines():
+        print(line.rstrip())
 
 
 def show_written(*paths: Path | None) -> None:
@@ -100,11 +98,20 @@ def _sentence(text: str) -> Text:
     return Text(printable(with_flags(text, KEYWORDS)))
 
 
+def _bullets(items: Iterable[str]) -> Grid:
+    grid = Grid.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for item in items:
+        grid.add_row("-", _sentence(item))
+    return grid
+
+
 def _grid(table: Table, ascii_only: bool) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, name in enumerate(table.header):
         grid.add_column(Text(name), justify="left" if number < table.labels else "right", overflow="fold")
     for number, row in enumerate(table.rows):
         bar = [("#" if ascii_only else "■") * round(BAR * (table.bars[number] or 0))] if table.bars else []
-        grid.add_row(*map(_sentence, [*row, *bar]))
+        grid.add_row(*(Text(printable(cell)) for cell in [*row, *bar]))
     return grid

@@ -1,6 +1,7 @@
 """From scores to ranks within each list."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from clickrank.log.roles import named_column
 from clickrank.log.slots import as_places
 from clickrank.log.sources import open_table
 from clickrank.log.table import Indices, Table
+from clickrank.log.table import reading as reading_file
 
 ADDED = ("score", "rank")
 
@@ -28,7 +30,7 @@ def rank_rows(
     Equal scores are ordered by item id, so that the old ranking cannot come back through the order of the rows.
     A pinned row's rank is its slot. A row without a list id has no rank.
     """
-    table = open_table(candidates)
+    table = candidates if isinstance(candidates, Table) else open_candidates(candidates)
     frame = table.data.lazy().collect()
     rows = _Candidates(table, reading)
     grouping = list_column(table.names, reading) if list_id is None else named_column(table, list_id, "list_id")
@@ -45,6 +47,13 @@ def rank_rows(
     ranks[~pinned] = _around(lists[~pinned], places, lists[pinned], ranks[pinned])
     rank = pl.Series("rank", ranks).scatter(np.flatnonzero(lists == MISSING), None)
     return frame.rename(displaced(frame.columns)).with_columns(pl.Series("score", scores), rank)
+
+
+def open_candidates(source: Any, encoding: str | None = None, decimal: str | None = None) -> Table:
+    """What `read_table` gives, with the files' names for messages."""
+    table = open_table(source, encoding, decimal, as_written=lambda _: True)
+    with reading_file(table.name):
+        return replace(table, data=table.data.lazy().collect())
 
 
 def list_column(columns: Sequence[str], reading: Reading) -> str | None:
@@ -101,8 +110,9 @@ class _Candidates:
         partial = pinned & np.isin(lists, lists[unplaced])
         if partial.any():
             self._refuse(pinned & unplaced, "has no position. Give it the slot that it is to keep")
-            if set(places) != {"position"} and not self._on_first_page(places, partial):
-                self._refuse(partial, "is in a list with unplaced rows. Give it a position that counts from the top")
+            if set(places) != {"position"}:
+                advice = "Give every row its place, or use a position alone, counted from the top of the first page"
+                self._refuse(partial, f"is in a list where some rows have no {' or no '.join(places)}. {advice}")
             slots[partial] = places["position"][partial] + self._counts_from_zero(places["position"])
         taken = pl.DataFrame({"list": lists, "slot": np.where(pinned, slots, 0)})
         again = ~taken.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
@@ -118,11 +128,6 @@ class _Candidates:
     def _places(self, column: str) -> Codes:
         with self.table.blaming(column):
             return as_places(self.table.column(column))
-
-    @staticmethod
-    def _on_first_page(places: dict[str, Codes], rows: NDArray[np.bool_]) -> bool:
-        first = 0 if (places.get("page", np.ones(1)) == 0).any() else 1
-        return "position" in places and bool((places["page"][rows] == first).all())
 
     def _counts_from_zero(self, positions: Codes) -> bool:
         noted = f"{self.reading.roles.get('position')!r} counts from 0"

@@ -27,10 +27,11 @@ from clickrank.report.words import interval, joined, percent, ratio
 if TYPE_CHECKING:
     from clickrank.bias import Bias
 
-MOST_DRAWN = 12  # layouts; the others get a table only
-MOST_FINDINGS = 3  # layouts that are summed up at the top
+MOST_DRAWN = 16  # layouts; the others get a table only
+MOST_FINDINGS = 3  # layouts that are summed up at the top, and whose heat maps are not folded away
 LANDMARK = 10  # the position that a finding quotes
 HEAT_ROWS = 12
+FEW_IMPRESSIONS = 50  # with fewer, one click draws a spike
 AXIS = "Relative to the first slot"
 
 EVIDENCE = {
@@ -66,6 +67,12 @@ class Layout:
         return Chart(self.title, self.slots["position"].to_list(), lines, "Position", AXIS)
 
     @property
+    def thin(self) -> pl.Series:
+        """The slots that were shown far less often than the rest, and too seldom for a click rate to mean much."""
+        shown = pl.col("impressions")
+        return self.slots.select(shown.is_between(1, FEW_IMPRESSIONS) & (shown < shown.max() / 10)).to_series()
+
+    @property
     def has_intervals(self) -> bool:
         return self.slots["low"].is_not_null().any()
 
@@ -78,7 +85,7 @@ def layouts(bias: "Bias", table: pl.DataFrame | None = None) -> list[Layout]:
     found = []
     for own in sorted(bias.layouts, key=lambda own: -own.impressions.sum()):
         shape = "a list" if own.width == 1 else f"a grid {own.width} wide"
-        title = f"Every page ({shape})" if _is_only(bias, own.name) else f"{own.name} ({shape})"
+        title = f"All results ({shape})" if _is_only(bias, own.name) else f"{own.name} ({shape})"
         found.append(Layout(own.name, own.width, title, slots.filter(pl.col("layout") == own.name)))
     return found
 
@@ -87,10 +94,12 @@ def bias_section(bias: "Bias") -> Section:
     every = layouts(bias)
     text = (
         "Examination is how often a slot is looked at, relative to the first. The raw click rate mixes that with the "
-        "quality of the items that production put there; the gap between the two lines is what it got right or wrong."
+        "quality of the items shown there, so it falls faster when production puts good items first."
     )
     if any((own.reach < 1).any() for own in bias.layouts):
         text += " On later pages, examination includes the chance of loading the page and the click rate does not."
+    if any(layout.thin.any() for layout in every):
+        text += " The click rate of a slot that was hardly ever shown is not drawn."
     if len(every) > MOST_DRAWN:
         text += f" The {MOST_DRAWN} busiest of {len(every):,} layouts are drawn."
     blocks: list[Block] = [
@@ -124,6 +133,12 @@ def finding(bias: "Bias", layout: Layout) -> str:
         f"Position {slot['position']}{place}{where} is looked at {percent(slot['examination'])} as often as "
         f"position {known['position'][0]}"
     )
+    if slot["low"] is not None and slot["low"] < 1 < slot["high"]:
+        return (
+            f"The log cannot tell whether position {slot['position']}{place}{where} is looked at less than position "
+            f"{known['position'][0]}: it could be anywhere from {percent(slot['low'])} to {percent(slot['high'])} "
+            "as often."
+        )
     if slot["low"] is not None:
         sentence += f" (95% interval: {percent(slot['low'])} to {percent(slot['high'])})"
     return sentence + ("." if slot["raw"] is None else f", and gets {percent(slot['raw'])} of its click rate.")
@@ -131,10 +146,8 @@ def finding(bias: "Bias", layout: Layout) -> str:
 
 def curve_lines(layout: Layout) -> list[Line]:
     band = (layout.values("low"), layout.values("high")) if layout.has_intervals else None
-    return [
-        Line("Examination", layout.values("examination"), band=band),
-        Line("Raw click rate", layout.relative("click_rate"), "raw"),
-    ]
+    raw = [None if thin else rate for rate, thin in zip(layout.relative("click_rate"), layout.thin, strict=True)]
+    return [Line("Examination", layout.values("examination"), band=band), Line("Raw click rate", raw, "raw")]
 
 
 def slot_table(layout: Layout) -> Table:
@@ -154,7 +167,7 @@ def places(layout: Layout) -> list[str]:
 
 
 def grid_section(bias: "Bias") -> Section | None:
-    grids = [layout for layout in layouts(bias) if layout.width > 1][:MOST_DRAWN]
+    grids = [layout for layout in layouts(bias) if layout.width > 1]
     if not grids:
         return None
     text = (
@@ -162,7 +175,7 @@ def grid_section(bias: "Bias") -> Section | None:
         "with the quality of the items shown there. Examination is attention alone."
     )
     blocks: list[Block] = [Paragraph(text)]
-    for layout in grids:
+    for number, layout in enumerate(grids[:MOST_DRAWN]):
         maps = {"Click rate (NCTR)": layout.relative("click_rate")}
         if "purchase_rate" in layout.slots.columns:
             maps["Purchase rate (NPR)"] = layout.relative("purchase_rate")
@@ -170,7 +183,10 @@ def grid_section(bias: "Bias") -> Section | None:
         rows = layout.slots["row"].unique().sort()
         cut = f", the first {HEAT_ROWS} of {len(rows):,} rows" if len(rows) > HEAT_ROWS else ""
         figures = [_heat_map(title, layout, values, rows.head(HEAT_ROWS)[-1]) for title, values in maps.items()]
-        blocks += [Heading(layout.title + cut), Gallery(figures)]
+        title, gallery = layout.title + cut, Gallery(figures)
+        blocks += [Heading(title), gallery] if number < MOST_FINDINGS else [Folded(title, [gallery])]
+    if len(grids) > MOST_DRAWN:
+        blocks.append(Paragraph(f"These are the {MOST_DRAWN} busiest of {len(grids):,} grids."))
     return Section("Heat maps", [], blocks)
 
 
@@ -179,7 +195,7 @@ def curve_section(bias: "Bias") -> Section | None:
         return None
     text = (
         "Each kind of curve was fitted to part of the evidence and scored on the rest. The score is a log-likelihood, "
-        f"less the best one's: 0 is best, and a few points mean little. The curve in use is {bias.curve}."
+        f'less the best one\'s: 0 is best, and a few points mean little. The one in use is "{bias.curve}".'
     )
     rows = [
         (fit.curve + (" (in use)" if fit.curve == bias.curve else ""), meaning(fit.curve), f"{fit.held_out:,.1f}")

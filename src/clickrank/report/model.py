@@ -35,11 +35,11 @@ def model_section(model: "Model") -> Section:
 
 def recipe(model: "Model") -> Table:
     training = model.training
-    trees = f"{training.trees:,}" + (f", chosen by holding out {training.held_out}" if training.held_out else "")
+    trees = f"{training.trees:,}" + (f", chosen on held-out data ({training.held_out})" if training.held_out else "")
     rows = [
-        ("ranker", f"{model.ranker}: {RANKERS[model.ranker].summary}"),
-        ("debias", f"{model.debias}: {CORRECTIONS[model.debias]}"),
-        ("objective", f"{model.objective}: {_aim(model)}"),
+        ("ranker", f"{model.ranker} ({RANKERS[model.ranker].summary})"),
+        ("debias", f"{model.debias} ({CORRECTIONS[model.debias]})"),
+        ("objective", f"{model.objective} ({_aim(model)})"),
         ("trees", trees),
     ]
     return Table(("Choice", "Value"), rows, labels=2)
@@ -54,7 +54,7 @@ def importance_table(importance: pl.DataFrame, first: int, count: int) -> Table:
 def _aim(model: "Model") -> str:
     weights = model.objective.weights
     if set(weights) == {"click", "purchase"}:
-        return f"a purchase is worth {weights['purchase'] / weights['click']:.3g} clicks on top of its own"
+        return f"a click that ends in a purchase counts {1 + weights['purchase'] / weights['click']:.3g} times"
     return f"rank for {_goals(model)}"
 
 

@@ -5,7 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clickrank import __version__
 from clickrank.errors import InputError
 from clickrank.files import replacing
 from clickrank.progress import advance
@@ -32,14 +31,15 @@ def write_report(
     """Write a report on whichever of these are given. A failure leaves any file at `path` as it was.
 
     A model brings its own bias and the account of its log. Pass a `bias` from `estimate_bias` to show intervals.
-    Further `sections` come first.
+    Of further `sections`, those with findings come first and the others follow the bias.
     """
     advance("Writing the report")
     bias = bias or (model.bias if model else None)
     reading = log.reading if log else model.reading if model else None
     found = [
-        *sections,
+        *(section for section in sections if section.findings),
         *([bias_section(bias), grid_section(bias), curve_section(bias)] if bias else []),
+        *(section for section in sections if not section.findings),
         model_section(model) if model else None,
         reading_section(reading) if reading else None,
     ]
@@ -58,6 +58,4 @@ def render(subject: str, sections: Sequence[Section]) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"kind": lambda block: type(block).__name__, "draw": draw, "ratio": words.ratio}
     template, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css"))
-    return environment.from_string(template).render(
-        subject=subject, sections=sections, style=style, version=__version__
-    )
+    return environment.from_string(template).render(subject=subject, sections=sections, style=style)

@@ -17,7 +17,7 @@ def reading_section(reading: Reading) -> Section:
     findings = [size(reading)]
     if reading.left_out:
         blocks += [Heading("Columns left out"), left_out(reading)]
-        findings.append(f"Left out of the features: {joined(list(reading.left_out), NAMED)}.")
+        findings.append(_left_out_finding(reading))
     if reading.dropped:
         blocks += [Heading("Rows dropped"), dropped(reading)]
         reasons = joined([f"{rows:,} ({reason})" for reason, rows in reading.dropped.items()])
@@ -51,6 +51,13 @@ def left_out(reading: Reading) -> Table:
     for column, reason in reading.left_out.items():
         columns.setdefault(reason, []).append(column)
     return Table(("Left out", "Why"), [(", ".join(names), reason) for reason, names in columns.items()], labels=2)
+
+
+def _left_out_finding(reading: Reading) -> str:
+    if len(reading.left_out) > 1:
+        return f"Left out of the features: {joined(list(reading.left_out), NAMED)}. The last section says why."
+    [(column, reason)] = reading.left_out.items()
+    return f"{column} is not used as a feature, since it {reason.rstrip('.')}."
 
 
 def dropped(reading: Reading) -> Table:

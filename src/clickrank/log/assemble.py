@@ -19,7 +19,7 @@ from clickrank.log.reading import counted
 from clickrank.log.rows import Mask, Rows
 from clickrank.log.slots import Grid
 from clickrank.log.table import Indices
-from clickrank.log.times import as_times, looks_like_times
+from clickrank.log.times import RECENT_SECONDS, as_times, looks_like_times
 from clickrank.log.values import BadValueError
 
 NO_TIME = np.iinfo(np.int64).max
@@ -154,6 +154,11 @@ def _list_times(rows: Rows, times: Indices, starts: Indices) -> Indices | None:
     if unknown.all():
         rows.reading.note(f"Column {rows.roles['timestamp']!r} is empty, so the log has no times.")
         return None
+    if earliest.min() < RECENT_SECONDS[0] * 1_000_000:
+        rows.reading.note(
+            f"Column {rows.roles['timestamp']!r} has times before 2001. Numbers are read as seconds since 1970; "
+            "if these are something else, only their order means anything."
+        )
     if unknown.any():
         rows.reading.note(f"A list without a time counts as the oldest ({counted(int(unknown.sum()), 'list')}).")
     return np.where(unknown, earliest.min(), earliest)

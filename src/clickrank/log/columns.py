@@ -14,6 +14,8 @@ from clickrank.log.table import Indices, Table
 
 # Columns hashed in one pass. More would hold more of a Parquet file in memory for little gain.
 HASHED_TOGETHER = 8
+# Rows of a matrix filled at once: few enough to stay in the processor's cache while each column is written.
+TRANSPOSED_TOGETHER = 2048
 # Most features that vary within lists show it in this many rows, which saves reading the rest.
 GLANCE = 20_000
 
@@ -26,6 +28,15 @@ def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Ite
         with table.blaming(source, rows):
             encoded = encoder.encode(name, column if picked is None else column.gather(picked))
         yield encoded
+
+
+def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
+    """Make a C-contiguous matrix, in float32 unless a column needs more."""
+    matrix = np.empty((n_rows, len(columns)), np.result_type(np.float32, *{column.dtype for column in columns}))
+    for start in range(0, n_rows, TRANSPOSED_TOGETHER):
+        for at, column in enumerate(columns):
+            matrix[start : start + TRANSPOSED_TOGETHER, at] = column[start : start + TRANSPOSED_TOGETHER]
+    return matrix
 
 
 def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:

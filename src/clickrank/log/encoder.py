@@ -1,7 +1,7 @@
 """Turning feature columns into the numbers that a model takes, in the same way for training and for scoring."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
-from clickrank.log.names import find_column, no_such_column
-from clickrank.log.values import BadValueError, as_numbers, as_text, from_objects, from_pandas, is_pandas
+from clickrank.log.names import find_column, no_such_column, tidy_names
+from clickrank.log.values import (
+    FEW_ROWS,
+    BadValueError,
+    as_numbers,
+    as_text,
+    from_objects,
+    from_pandas,
+    is_pandas,
+    without_nan,
+)
 
 Floats = NDArray[np.float32] | NDArray[np.float64]
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 FITS_FLOAT32 = {pl.Float32, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16}
+PLAIN = FITS_FLOAT32 | {pl.Float64, pl.Int32, pl.UInt32, pl.Int64, pl.UInt64}
+PLAIN_NUMPY = {type(np.dtype(code)) for code in "?bBhHiIlLqQfd"}
+# Unseen categories are endless, so a long-running server must stop remembering them.
+MOST_REMEMBERED = 100_000
+CANDIDATES = "The table of candidates"
 
 
 @dataclass(frozen=True)
@@ -59,21 +73,42 @@ class Encoder:
     def encode(self, name: str, column: pl.Series) -> Floats:
         """Encode one feature's column. The result may share its memory, so do not write to it."""
         if name in self.categories:
-            codes = self._codes[name]
-            distinct = column.unique()
-            found = [codes.get(text, np.nan) for text in as_text(distinct)]
-            column = column.replace_strict(distinct, pl.Series(found, dtype=pl.Float32), default=None)
-            return column.cast(pl.Float32).to_numpy()
+            return self._encode_categories(name, column)
         numbers = as_numbers(column)
         return numbers.cast(pl.Float32 if type(numbers.dtype) in FITS_FLOAT32 else pl.Float64).to_numpy()
 
     def locate(self, available: list[str], where: str) -> list[str]:
         """Find each feature among a table's columns, allowing for another letter case."""
+        if set(available).issuperset(self.names):
+            return list(self.names)
         found = [find_column(name, available) for name in self.names]
         if missing := [name for name, column in zip(self.names, found, strict=True) if column is None]:
             others = f" It also lacks {', '.join(map(repr, missing[1:]))}." if missing[1:] else ""
             raise InputError(no_such_column(where, missing[0], "a feature of the model", available) + others)
         return [column for column in found if column is not None]
+
+    def _encode_categories(self, name: str, column: pl.Series) -> Floats:
+        if len(column) > FEW_ROWS or column.dtype.is_nested():
+            distinct = column.unique()
+            codes = pl.Series(self._look_up(name, distinct), dtype=pl.Float32)
+            return column.replace_strict(distinct, codes, default=None).cast(pl.Float32).to_numpy()
+        met = self._met.setdefault((name, type(column.dtype)), {})
+        values = without_nan(column).to_list()
+        try:
+            return np.array([met[value] for value in values], np.float32)
+        except KeyError:
+            found = self._look_up(name, column)
+            if len(met) < MOST_REMEMBERED:
+                met.update(zip(values, found, strict=True))
+            return np.array(found, np.float32)
+
+    def _look_up(self, name: str, column: pl.Series) -> list[float]:
+        return [self._codes[name].get(text, math.nan) for text in as_text(column)]
+
+    @cached_property
+    def _met(self) -> dict[tuple[str, type], dict[Any, float]]:
+        """The codes of the values met so far, as they came. Tidying their text takes longer than scoring them."""
+        return {}
 
     @cached_property
     def _codes(self) -> dict[str, dict[str | None, int]]:
@@ -99,8 +134,7 @@ class Encoder:
             )
         if matrix.dtype not in FLOATS:
             if matrix.dtype.kind not in "biuf":
-                columns = [from_objects(name, matrix[:, at].tolist()) for at, name in enumerate(self.names)]
-                return self._from_columns(columns, len(matrix))
+                return self._complete(matrix, [], lambda at: from_objects("", matrix[:, at].tolist()), len(matrix))
             matrix = matrix.astype(np.float64)
         if self.categories:
             self._check_codes(matrix)
@@ -122,29 +156,44 @@ class Encoder:
                 )
 
     def _from_polars(self, frame: pl.DataFrame) -> Floats:
-        names = self.locate(frame.columns, "The table of candidates")
-        return self._from_columns([frame.get_column(name) for name in names], frame.height)
+        names = self.locate(frame.columns, CANDIDATES)
+        frame = frame[names] if names else frame
+        plain = self._not_categorical([type(dtype) in PLAIN for dtype in frame.dtypes])
+        block = (frame if len(plain) == len(names) else frame[[names[at] for at in plain]]).to_numpy(order="c")
+        return self._complete(block, plain, frame.to_series, frame.height)
 
     def _from_pandas(self, frame: Any) -> Floats:
-        labels = {str(label): label for label in frame.columns}
-        names = self.locate(list(labels), "The table of candidates")
-        return self._from_columns([from_pandas(name, frame[labels[name]]) for name in names], len(frame))
+        labels = [str(label) for label in frame.columns.tolist()]
+        index, dtypes = {label: at for at, label in enumerate(labels)}, frame.dtypes.tolist()
+        found = [index[name] for name in self.locate(labels, CANDIDATES)]
+        if len(index) < len(labels):
+            tidy_names([label for label in labels if index[label] in found], "the table of candidates")
+        plain = self._not_categorical([type(dtypes[at]) in PLAIN_NUMPY for at in found])
+        wanted = [found[at] for at in plain]
+        part = frame if wanted == list(range(len(labels))) else frame.take(wanted, axis=1)
+        block = part.to_numpy(np.result_type(np.float32, *{dtypes[at] for at in wanted}))
+        return self._complete(block, plain, lambda at: from_pandas("", frame[frame.columns[found[at]]]), len(frame))
 
-    def _from_columns(self, columns: list[pl.Series], n_rows: int) -> Floats:
-        encoded = []
-        for name, column in zip(self.names, columns, strict=True):
+    def _not_categorical(self, plain: list[bool]) -> list[int]:
+        return [at for at, name in enumerate(self.names) if plain[at] and name not in self.categories]
+
+    def _complete(self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series], rows: int) -> Floats:
+        """Join the features that were plain numbers, and so came as one block, to the rest, which come singly."""
+        if len(plain) == len(self.names) and block.dtype in FLOATS and plain:
+            return np.ascontiguousarray(block)
+        rest = {}
+        for at in sorted(set(range(len(self.names))).difference(plain)):
             try:
-                encoded.append(self.encode(name, column))
+                rest[at] = self.encode(self.names[at], column(at).alias(self.names[at]))
             except BadValueError as bad:
-                raise InputError(f"The candidates, column {name!r}, row {bad.index + 1}: {bad}.") from None
-        return side_by_side(encoded, n_rows)
-
-
-def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
-    """Make a C-contiguous matrix, in float32 unless a column needs more."""
-    if not columns:
-        return np.empty((n_rows, 0), np.float32)
-    return np.stack(columns, axis=1)
+                raise InputError(f"Column {self.names[at]!r}, row {bad.index + 1} of the candidates: {bad}.") from None
+        parts = [block, *rest.values()] if plain else rest.values()
+        matrix = np.empty((rows, len(self.names)), np.result_type(np.float32, *parts))
+        if plain:
+            matrix[:, plain] = block
+        for at, values in rest.items():
+            matrix[:, at] = values
+        return matrix
 
 
 def _plain_number(text: str) -> str | None:

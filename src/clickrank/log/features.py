@@ -77,7 +77,7 @@ def _leaks(log: Log) -> dict[str, str]:
         if reason := slots.leak(values):
             slot_leaks[name] = reason
             ordered |= {name} if slots.ordered(values) else set()
-        if _objection(name, values, first) or _mostly_one_value(values):
+        if _objection(name, values, first) or _barely_set(values, first):
             suspects.append(name)
         varying += varies_within_lists(values, first.starts) or not log.has_lists
         _remark_on(name, values, first)
@@ -115,10 +115,9 @@ def _is_constant(values: Floats) -> bool:
     return bool((values == values[0]).all() or np.isnan(values).all())
 
 
-def _mostly_one_value(values: Floats) -> bool:
-    """Whether a column is set in so few rows of the sample that a rare leak could pass for an honest one."""
-    known = values[~np.isnan(values)]
-    return min(len(known), np.count_nonzero(known)) < kinds.FEW
+def _barely_set(values: Floats, sample: Log) -> bool:
+    """Whether a column is set only in clicked rows of the sample, however few: a rare leak looks like that."""
+    return sample.click is not None and not np.nan_to_num(values[~sample.click]).any()
 
 
 def _remark_on(name: str, values: Floats, sample: Log) -> None:

@@ -69,6 +69,8 @@ def _as_counts(column: pl.Series) -> NDArray[np.float64]:
     numbers = without_nan(as_numbers(column, wanted)).fill_null(0)
     if numbers.dtype.is_float():
         fractional = (numbers != numbers.floor()) | numbers.is_infinite()
-        refuse(column, fractional, f"is not {wanted}. For relevance grades, use label= (--label)")
+        refuse(
+            column, fractional, f"is not {wanted}. Grades go in label= (--label), and amounts in revenue= (--revenue)"
+        )
     refuse(column, numbers < 0, f"is not {wanted}. Write 0 where nothing happened")
     return numbers.to_numpy()

@@ -7,7 +7,8 @@ import polars as pl
 
 from clickrank.log.codes import MISSING, code_ids
 from clickrank.log.log import Log
-from clickrank.log.names import is_unnamed
+from clickrank.log.names import find_column, is_unnamed
+from clickrank.log.roles import ROLES
 from clickrank.log.times import looks_like_times
 from clickrank.log.values import LOST_IF_NUMBER, is_text, parse_numbers, refuse
 
@@ -16,6 +17,7 @@ DATE = "is a date or time; derive features such as the hour or an item's age fro
 MAX_CATEGORIES = 10_000
 # Text is a column of numbers with a fault in it if this share of its rows, or of its different values, are numbers.
 MOSTLY_NUMBERS = 0.8
+NUMBER_IN_ANY_STYLE = r"^\s*[-+(]?(\d+|\d{1,3}([., ]\d{3})+)([.,]\d+)?[-)]?\s*$"
 # With fewer lists or values than this, every category is rare and nothing can be said.
 FEW = 10
 # A name is a word or three. Chinese and Japanese have no spaces, and about two characters to a word.
@@ -40,6 +42,8 @@ def unwanted(glimpse: pl.Series) -> str | None:
     """Why a column is no feature unless it is asked for."""
     if is_unnamed(glimpse.name):
         return "has no name: it is the index of a data frame"
+    if role := next((role for role in ROLES if find_column(role, [glimpse.name])), None):
+        return f"is named like a role ({role}), and roles are features only when asked for"
     return DATE if looks_like_times(glimpse) else None
 
 
@@ -53,8 +57,8 @@ def holds_numbers(column: pl.Series) -> bool:
     numbers, bad = parse_numbers(counts["text"])
     if not bad.any():
         return bool(numbers.count() or counts.is_empty())
-    has_digits = counts["text"].str.contains(r"^[-+ .,]*[0-9][-+ .,0-9eE]*$") | numbers.is_not_null()
-    numeric = counts.filter(has_digits & counts["text"].str.contains("[0-9]"))
+    written = counts["text"].str.contains(NUMBER_IN_ANY_STYLE) | numbers.is_not_null()
+    numeric = counts.filter(written & counts["text"].str.contains(r"\d"))
     known = counts.filter(bad | numbers.is_not_null())
     if max(len(numeric) / len(known), numeric["count"].sum() / known["count"].sum()) >= MOSTLY_NUMBERS:
         refuse(

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from clickrank.errors import InputError, check_choice
 from clickrank.log.codes import Codes
-from clickrank.log.columns import Features, encoded_columns
-from clickrank.log.encoder import Encoder, Floats, side_by_side
+from clickrank.log.columns import Features, encoded_columns, side_by_side
+from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.feedback import Amounts
 from clickrank.log.hashing import Hashes
 from clickrank.log.reading import Reading, counted
@@ -105,8 +105,8 @@ class Log:
 
     def matrix(self, rows: Indices | None = None, encoder: Encoder | None = None) -> Floats:
         """The features of these rows. With a model's encoder, that model's features and categories."""
-        source = self._source(rows)
-        return side_by_side(list(encoded_columns(self.features.table, encoder or self.encoder, source)), len(source))
+        columns = encoded_columns(self.features.table, encoder or self.encoder, self._source(rows))
+        return side_by_side(list(columns), self.n_rows if rows is None else len(self.source_row[rows]))
 
     def frame(self, names: Sequence[str], rows: Indices | None = None) -> pl.DataFrame:
         """Any columns of the source, for these rows."""
@@ -146,8 +146,12 @@ class Log:
             parts.append(f"{counted(sum(self.reading.dropped.values()), 'row')} dropped")
         return f"<Log of {self.name}: {', '.join(parts)}>"
 
-    def _source(self, rows: Indices | None) -> Indices:
-        return self.source_row if rows is None else self.source_row[rows]
+    def _source(self, rows: Indices | None) -> Indices | None:
+        """Where these rows are in the source, or None if they are the source as it stands, which needs no copy."""
+        if rows is not None:
+            return self.source_row[rows]
+        as_it_stands = self.n_rows == self.features.table.n_rows and (np.diff(self.source_row) == 1).all()
+        return None if as_it_stands else self.source_row
 
     def _part(self, whole: Hashes) -> Hashes:
         return whole if self.whole_row is None else whole[self.whole_row]

@@ -2,7 +2,10 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Sequence
+
+from clickrank.errors import InputError
 
 # A message lists this many columns, which is about three lines.
 LISTED = 25
@@ -35,3 +38,13 @@ def _plain(name: str) -> str:
 def is_unnamed(name: str) -> bool:
     """Tell the names that readers and writers give to a data frame's index."""
     return re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+", name) is not None
+
+
+def tidy_names(names: Sequence[str], source: str) -> list[str]:
+    """Trim column names, and name the nameless as pandas does."""
+    tidy = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(names)]
+    if twice := [name for name, count in Counter(tidy).items() if count > 1]:
+        raise InputError(
+            f"Two columns of {source} are named {twice[0]!r}. Rename or remove one, or add a header if there is none."
+        )
+    return tidy

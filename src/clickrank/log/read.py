@@ -108,8 +108,8 @@ def read_log(
     if isinstance(randomized, bool):
         del named["randomized"]
     reading.roles = assign_roles(table, named, ignored)
-    if isinstance(randomized, bool) and (overruled := reading.roles.pop("randomized", None)):
-        ignored = [*ignored, overruled]
+    if isinstance(randomized, bool):
+        reading.roles.pop("randomized", None)
     rows = Rows(table, reading)
     if "where" in options:
         rows.drop({"left out by where": ~_satisfying(table, options["where"])})

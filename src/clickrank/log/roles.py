@@ -49,12 +49,14 @@ def assign_roles(table: Table, named: Mapping[str, object], ignored: Collection[
     _settle_slot_roles(table, roles, named)
     if "label" in roles and "click" in roles and ("label" in named) != ("click" in named):
         del roles["click" if "label" in named else "label"]
+    if "label" in roles and "click" not in named and not {"position", "row"} & roles.keys():
+        roles.pop("click", None)
     if "click" not in roles and "label" not in roles:
         raise InputError(
             f"{table.subject} has no column 'click'. Name the column of clicks with {option('click')}, or that of "
             f"relevance grades with {option('label')}. {listing(table.names)}"
         )
-    if "click" in roles and not {"position", "row", "label"} & roles.keys():
+    if "click" in roles and not {"position", "row"} & roles.keys():
         raise InputError(
             f"{table.subject} has no column 'position'. Name the column that says where each item was shown with "
             f"{option('position')}, or a grid's with {option('row')} and {option('column')}. {listing(table.names)}"

@@ -8,11 +8,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
+from clickrank.log.names import find_column
 from clickrank.log.reading import Reading
+from clickrank.log.roles import option
 from clickrank.log.table import Indices, Table
 
 Result = TypeVar("Result")
 Mask = NDArray[np.bool_]
+
+ESSENTIAL = ("list_id", "position", "click")
 
 
 class Rows:
@@ -32,7 +36,10 @@ class Rows:
         return rows if self.kept is None else self.kept[rows]
 
     def read(self, role: str, parse: Callable[[pl.Series], Result]) -> Result:
-        with self.table.blaming(self.roles[role], self.kept):
+        """Parse a role's column. An optional role's name may be a coincidence, so an error says how to decline it."""
+        by_chance = role not in ESSENTIAL and find_column(role, [self.roles[role]])
+        advice = f" If this column is not the {role}, leave it out with {option('ignore')}." if by_chance else ""
+        with self.table.blaming(self.roles[role], self.kept, advice):
             return parse(self.table.column(self.roles[role], self.kept))
 
     def optional(self, role: str, parse: Callable[[pl.Series], Result]) -> Result | None:

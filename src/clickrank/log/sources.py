@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from clickrank.errors import InputError, check_choice
-from clickrank.log.table import File, Table, reading, tidy_names
+from clickrank.log.names import tidy_names
+from clickrank.log.table import File, Table, reading
 from clickrank.log.text_files import TextFormat, read_text
 from clickrank.log.values import from_pandas, is_pandas
 

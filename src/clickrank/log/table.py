@@ -1,6 +1,5 @@
 """A source of rows, whatever it came from."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,23 +88,13 @@ class Table:
         return f"row {row + 1:,} of {self.name}"
 
     @contextmanager
-    def blaming(self, column: str, rows: Indices | None = None) -> Iterator[None]:
+    def blaming(self, column: str, rows: Indices | None, advice: str = "") -> Iterator[None]:
         """Turn a bad value among these rows into a message that says where it is."""
         try:
             yield
         except BadValueError as bad:
             row = bad.index if rows is None else int(rows[bad.index])
-            raise InputError(f"Column {column!r}, {self.place(row)}: {bad}.") from None
-
-
-def tidy_names(names: Sequence[str], source: str) -> list[str]:
-    """Trim column names, and name the nameless as pandas does."""
-    tidy = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(names)]
-    if twice := [name for name, count in Counter(tidy).items() if count > 1]:
-        raise InputError(
-            f"Two columns of {source} are named {twice[0]!r}. Rename or remove one, or add a header if there is none."
-        )
-    return tidy
+            raise InputError(f"Column {column!r}, {self.place(row)}: {bad}.{advice}") from None
 
 
 @contextmanager

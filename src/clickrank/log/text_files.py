@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable
@@ -14,13 +15,17 @@ import polars as pl
 
 from clickrank.errors import InputError
 from clickrank.log.roles import option
-from clickrank.log.table import tidy_names
+from clickrank.log.names import tidy_names
 from clickrank.log.text_columns import type_columns
 from clickrank.log.values import BadValueError
 
 SEPARATORS = ",;\t|"
 # The header and the separator are looked for in this much of the start of a file.
 HEAD_BYTES, HEAD_ROWS = 1 << 20, 100
+TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
+# Python's json module writes these, though JSON has no such words.
+NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]+|\\.)*+"|NaN|-?Infinity')
 
 
 class TextFormat(NamedTuple):
@@ -76,6 +81,8 @@ def _as_utf8(name: str, data: bytes, encoding: str | None) -> bytes:
 
 
 def _read_json(name: str, data: bytes, lines: bool) -> pl.DataFrame:
+    if b"NaN" in data or b"Infinity" in data:
+        data = STRING_OR_NOT_FINITE.sub(lambda match: NOT_FINITE.get(match[0], match[0]), data)
     try:
         frame = (pl.read_ndjson if lines else pl.read_json)(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:
@@ -125,6 +132,8 @@ def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
     too_few = data.count(separator) < (frame.height + 1) * (len(names) - 1)
     if frame[names[-1]].has_nulls() and (too_few or last_line or b'"' in data):
         _check_lines(name, data, header)
+    if frame.height and None in (last := frame.row(-1)) and str(last[0]).strip(" :").lower() in TOTALS:
+        raise InputError(f"The last row of {name} holds totals ({last[0]!r}), not an item. Remove it.")
     return frame.drop(n for n, cell in zip(names, header.names, strict=True) if not cell and not frame[n].count())
 
 

@@ -34,7 +34,7 @@ def as_times(column: pl.Series) -> pl.Series:
     distinct = text.drop_nulls().unique()
     day_first, month_first = _from_text(distinct)
     times = day_first if day_first.count() >= month_first.count() else month_first
-    advice = "Write times as 2024-03-31 17:45:00, or leave the column out with ignore= (--ignore)"
+    advice = "Write times as 2024-03-31 17:45:00"
     refuse(column, text.is_in(distinct.filter(times.is_null()).implode()), f"is not a date or time. {advice}")
     if not month_first.has_nulls():
         unsure = text.is_in(distinct.filter(times != month_first).implode())

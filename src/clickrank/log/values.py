@@ -4,8 +4,10 @@ Training and scoring both come through here, so that a value cannot change its m
 """
 
 import sys
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from clickrank.errors import InputError
@@ -17,6 +19,8 @@ NO_TEXT_WORDS = ["", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "#N/A"]
 CURRENCY = r"\p{Sc}"
 # Leading zeros, or more digits than a float keeps: such text is a code, not a quantity.
 LOST_IF_NUMBER = r"^\s*[-+]?(0[0-9]+|[0-9]{16,})\s*$"
+# Up to this many rows, as in a request to a server, plain Python is done before Polars has planned its query.
+FEW_ROWS = 2_000
 # Floats hold every whole number up to these, and round larger ones.
 EXACT_WHOLE = {pl.Float32: 2**24, pl.Float64: 2**53}
 
@@ -47,27 +51,29 @@ def is_pandas(table: object) -> bool:
 
 def from_objects(name: str, values: list[Any]) -> pl.Series:
     """Make a column of Python values. Values of several types become text, which loses nothing."""
-    values = [None if isinstance(value, float) and value != value else value for value in values]
-    kinds = {type(value) for value in values} - {type(None)}
-    if len(kinds) <= 1:
-        try:
-            return pl.Series(name, values)
-        except (TypeError, OverflowError, pl.exceptions.PolarsError):
-            pass
+    if set(map(type, values)) != {str}:
+        values = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values]
+        values = [None if isinstance(value, float) and value != value else value for value in values]
+    if len(set(map(type, values)) - {type(None)}) <= 1:
+        with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            if not isinstance((column := pl.Series(name, values)).dtype, pl.Object):
+                return column
     return pl.Series(name, [None if value is None else str(value) for value in values], dtype=pl.String)
 
 
 def from_pandas(name: str, column: Any) -> pl.Series:
     """Convert a pandas column, without a copy where it holds plain numbers and without needing PyArrow."""
     dtype = column.dtype
-    if dtype.name == "category":
-        codes = pl.Series(column.cat.codes.to_numpy())
-        return from_pandas(name, dtype.categories.to_series()).gather(codes.set(codes < 0, None))
+    if hasattr(dtype, "categories"):
+        categories, codes = [*dtype.categories.tolist(), None], column.array.codes  # a missing value's code is -1
+        if len(codes) <= FEW_ROWS:
+            return from_objects(name, [categories[code] for code in codes.tolist()])
+        return from_objects(name, categories).gather(codes)
     if getattr(dtype, "tz", None) is not None:
         column = column.dt.tz_convert(None)
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())
-    if type(column.dtype).__module__.startswith("numpy") and dtype.kind != "O":
+    if isinstance(column.dtype, np.dtype) and dtype.kind != "O":
         values = column.to_numpy()
         return pl.Series(name, values.astype("datetime64[us]") if dtype.kind == "M" else values)
     return from_objects(name, column.to_numpy(dtype=object, na_value=None).tolist())
@@ -81,7 +87,8 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.bin.encode("hex")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         raise InputError(f"Column {column.name!r} holds values of type {column.dtype}, where text or numbers belong.")
-    text = pl.first().cast(pl.String).str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    text = pl.first().cast(pl.String).str.strip_chars().str.replace_all("\u00a0", " ", literal=True)
+    text = text.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
     spellings = dict.fromkeys(NO_TEXT_WORDS) | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
     return column.to_frame().select(text.replace(spellings)).to_series()
 
@@ -105,7 +112,7 @@ def as_numbers(column: pl.Series, wanted: str = "a number") -> pl.Series:
     dtype = column.dtype
     if dtype.is_integer() or dtype in (pl.Float32, pl.Float64):
         return column
-    if dtype in (pl.Boolean, pl.Null):
+    if isinstance(dtype, pl.Boolean | pl.Null):
         return column.cast(pl.UInt8)
     if dtype.is_numeric():
         return column.cast(pl.Float64)
@@ -120,4 +127,4 @@ def as_numbers(column: pl.Series, wanted: str = "a number") -> pl.Series:
 
 def without_nan(numbers: pl.Series) -> pl.Series:
     """Make null the only form of a missing value."""
-    return numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
+    return numbers.fill_nan(None) if numbers.dtype.is_float() and numbers.is_nan().any() else numbers

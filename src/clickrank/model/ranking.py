@@ -89,13 +89,13 @@ class _Candidates:
         return role_column(self.table.names, self.reading, role)
 
     def codes(self, column: str) -> Codes:
-        with self.table.blaming(column):
+        with self.table.blaming(column, None):
             return code_ids(self.table.column(column)).codes
 
     def pinned(self) -> NDArray[np.bool_]:
         if (column := self.column("pinned")) is None:
             return np.zeros(self.table.n_rows, bool)
-        with self.table.blaming(column):
+        with self.table.blaming(column, None):
             return as_flags(self.table.column(column))
 
     def slots(self, lists: Codes, pinned: NDArray[np.bool_]) -> Indices:
@@ -126,7 +126,7 @@ class _Candidates:
         return found if {"row", "column"} <= found.keys() else {}
 
     def _places(self, column: str) -> Codes:
-        with self.table.blaming(column):
+        with self.table.blaming(column, None):
             return as_places(self.table.column(column))
 
     def _counts_from_zero(self, positions: Codes) -> bool:

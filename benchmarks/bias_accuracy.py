@@ -5,6 +5,9 @@
 Error is the mean over all slots but the first of |estimate / truth - 1|. The truth is the click rate that each slot
 would have if the lists were shuffled. "Hidden" logs have a production ranker that knows half of relevance's variance
 beyond the features.
+
+Cascade-list users stop after a click, and trusting users click bad items because they rank high. For both, the curve
+of ordered lists differs from that of shuffled ones, so repeats measure something other than this truth.
 """
 
 import argparse

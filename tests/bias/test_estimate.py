@@ -125,7 +125,7 @@ def test_any_small_odd_log_gives_a_usable_curve_or_a_message(seed, clicks):
     table = clicks(curve, int(rng.choice([2, 10, 300])), int(rng.integers(1, 9)), rng.random(), rng.random(), seed)
     table = table.with_columns(
         layout=(pl.col("list_id") ** 2 % rng.integers(1, 6)).cast(pl.String),
-        pinned=POSITION % 9 == rng.integers(12),
+        pinned=(POSITION % 9).eq(int(rng.integers(12))),
         page=(POSITION - 1) // rng.choice([5, 100]) + 1,
         click=pl.col("click") | (POSITION <= 2) & (pl.col("list_id") == 0),
     ).filter((POSITION <= 2) | pl.Series(rng.random(table.height) < 0.8))

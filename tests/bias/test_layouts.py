@@ -54,31 +54,36 @@ def test_the_free_curve_keeps_a_grids_teeth(clicks, error):
     assert (np.diff(bias.table()["examination"])[3::4] > 0).all()
 
 
-def two_layouts(first, second):
-    second = second.with_columns(LIST + 10**6, pl.col("query") + 10**6, layout=pl.lit("second"))
-    return read_log(pl.concat([first.with_columns(layout=pl.lit("first")), second]))
+def layouts(*tables):
+    """A log whose layouts a, b, ... are these tables."""
+    return read_log(
+        pl.concat(
+            table.with_columns(pl.col("list_id", "query") + index * 10**6, layout=pl.lit("abcd"[index]))
+            for index, table in enumerate(tables)
+        )
+    )
 
 
 def test_each_layout_has_its_own_curve(clicks, bumpy, error):
     steep = 1 / np.arange(1, 7)
-    log = two_layouts(clicks(bumpy, queries=100, lists=15_000), clicks(steep, queries=100, lists=15_000, seed=1))
+    log = layouts(clicks(bumpy, queries=100, lists=15_000), clicks(steep, queries=100, lists=15_000, seed=1))
     assert error(estimate_bias(log), np.concatenate([bumpy, steep])) < 0.05
 
 
 def test_a_thin_layout_borrows_from_the_others(clicks, bumpy):
-    busy, borrowing, alone = clicks(bumpy, shuffled=1), [], []
+    busy, borrowing, alone = [clicks(bumpy, 4000, shuffled=1, seed=seed) for seed in (20, 21, 22)], [], []
     for seed in range(1, 9):
         thin = clicks(bumpy, lists=25, shuffled=1, seed=seed)
-        borrowing.append(estimate_bias(two_layouts(busy, thin)).table()["examination"][len(bumpy) :] / bumpy)
+        borrowing.append(estimate_bias(layouts(*busy, thin)).table()["examination"][-len(bumpy) :] / bumpy)
         alone.append(estimate_bias(read_log(thin)).table()["examination"] / bumpy)
     assert np.abs(np.log(borrowing)).mean() < 0.75 * np.abs(np.log(alone)).mean()
 
 
 def test_a_layout_without_shuffled_lists_borrows_how_quality_falls(clicks, bumpy):
     steep = 1 / np.arange(1, 11)
-    bias = estimate_bias(two_layouts(clicks(bumpy, lists=15_000, shuffled=0.5), clicks(steep, lists=15_000, seed=1)))
+    bias = estimate_bias(layouts(clicks(bumpy, lists=15_000, shuffled=0.5), clicks(steep, lists=15_000, seed=1)))
     assert bias.table()["examination"][10:].to_numpy() == pytest.approx(steep, rel=0.3)
-    assert any("of second" in note and "borrowed" in note for note in bias.notes)
+    assert any("of b" in note and "borrowed" in note for note in bias.notes)
 
 
 def test_a_thousand_slots_share_few_knots(clicks, error):

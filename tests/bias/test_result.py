@@ -40,8 +40,8 @@ def test_slots_and_layouts_that_were_never_seen(clicks, bumpy):
 
 def test_draws_match_the_interval(bias, both_kinds):
     draws = bias.draws(both_kinds.slots, 20_000, seed=1)
-    assert np.quantile(draws, [0.025, 0.975], axis=0).T == pytest.approx(
-        bias.table()["low", "high"].to_numpy(), rel=0.005
+    assert (
+        pytest.approx(bias.table()["low", "high"].to_numpy(), rel=0.005) == np.quantile(draws, [0.025, 0.975], axis=0).T
     )
     assert np.array_equal(draws, bias.draws(both_kinds.slots, 20_000, seed=1))
 

@@ -88,8 +88,7 @@ def estimate_bias(
 def compare_estimators(log: Log, curve: str = "free", seed: int = 0) -> tuple[pl.DataFrame, dict[str, str]]:
     """Every estimator's curve side by side, a column each, and for those that this log cannot feed, the reason."""
     check_choice("curve", curve, CURVE_NAMES)
-    _check_measurable(_count(log))
-    table = estimate_bias(log, "ctr").table().select("layout", "position", "row", "column")
+    table = estimate_bias(log, "ctr", seed=seed).table().select("layout", "position", "row", "column")
     refused = {}
     for estimator in ESTIMATORS:
         try:

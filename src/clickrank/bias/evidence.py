@@ -99,23 +99,20 @@ class Search:
         shuffled = self._shuffled() if self.log.randomized.any() else None
         if shuffled is not None and not self._looks_shuffled(shuffled):
             shuffled, self.ordered = None, np.ones(self.log.n_lists, bool)
-        if shuffled is not None and not self.ordered.any():
-            return self._from_shuffle(shuffled)
-        error = np.inf if shuffled is None else self.error(shuffled)
-        if shuffled is not None and error <= GOOD and self.has_features:
+        if shuffled is None:
+            repeats = self._trusted_repeats()
+            return None if repeats is None else self._from_repeats(repeats, "repeats")
+        error = self.error(shuffled)
+        if not self.ordered.any() or (error <= GOOD and self.has_features):
             return self._from_shuffle(shuffled)
         repeats = self._trusted_repeats()
-        if shuffled is not None and (error > USELESS or (error > WEAK and repeats and self.error(repeats) < error / 2)):
-            if repeats is None or not self._disagree(shuffled, repeats):
-                self.notes.append(f"The shuffled lists have {counted(shuffled.clicks, 'click')}, too few to use.")
-                shuffled = None
-            else:
-                return self._from_shuffle(shuffled)
-        if shuffled is None:
-            return None if repeats is None else self._from_repeats(repeats, "repeats")
-        if repeats is None or self._disagree(shuffled, repeats):
+        if repeats is not None and self._disagree(shuffled, repeats):
             return self._from_shuffle(shuffled)
-        return self._pooled(shuffled, repeats)
+        outclassed = repeats is not None and error > max(WEAK, 2 * self.error(repeats))
+        if error > USELESS or outclassed:
+            self.notes.append(f"The shuffled lists have {counted(shuffled.clicks, 'click')}, too few to use.")
+            return None if repeats is None else self._from_repeats(repeats, "repeats")
+        return self._from_shuffle(shuffled) if repeats is None else self._pooled(shuffled, repeats)
 
     def shuffled_only(self) -> Evidence:
         shuffled = self._shuffled()
@@ -131,9 +128,9 @@ class Search:
         """The strictest repeats that the log has, and a warning if those cannot be trusted."""
         log, every, on_repeats = self.log, np.ones(self.log.n_lists, bool), ON_REPEATS[estimator]
         self.ordered = every
-        tallies = self.counts.by_item(every, log.query, log.item_fingerprints if self.has_features else None)
         if log.query is not None and (log.item is not None or self.has_features):
-            strict = self._source(tallies, on_repeats)
+            fingerprints = log.item_fingerprints if self.has_features else None
+            strict = self._source(self.counts.by_item(every, log.query, fingerprints), on_repeats)
             if strict.clicks and (self.error(strict) <= USELESS or not self.has_features):
                 return self._from_repeats(strict, estimator)
         loose = None if log.item is None else self._source(self.counts.by_item(every, log.query, None), on_repeats)

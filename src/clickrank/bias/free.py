@@ -11,9 +11,10 @@ import numpy as np
 
 from clickrank.bias.knots import Floats, Knots
 from clickrank.bias.likelihood import FOLDS, Likelihood
-from clickrank.bias.prior import Prior, Sizes, joint_prior
+from clickrank.bias.prior import ANY_SHAPE, NEAR_GEOMETRIC, NEAR_POWER_LAW, Family, Prior, Sizes, joint_prior
 
-# The values tried for each size, with the chance of each beforehand.
+# The families and the sizes that are tried, with the chance of each beforehand.
+FAMILIES = {ANY_SHAPE: 0.7, NEAR_POWER_LAW: 0.2, NEAR_GEOMETRIC: 0.1}
 SHAPE_SIZES = {
     "smooth": {0.02: 0.4, 0.1: 0.35, 0.4: 0.25},
     "rough": {0.004: 0.5, 0.03: 0.3, 0.15: 0.2},
@@ -21,6 +22,7 @@ SHAPE_SIZES = {
     "quality_rough": {0.003: 0.7, 0.025: 0.25, 0.12: 0.05},
 }
 LAYOUT_SIZES = {0.15: 0.35, 0.6: 0.55, 2.0: 0.1}
+NEGLIGIBLE = 0.01  # a family with less chance than this is not fitted
 JUDGES = 2  # this many of the largest layouts choose the sizes for all
 
 
@@ -37,19 +39,32 @@ def fit_free(layouts: list[Knots], evidence: list[Likelihood], ordered: list[Lik
     """Fit every layout to its evidence and to `ordered`, the likelihood of its ordered lists' click rate."""
     depth = max(knots.places.position.max() for knots in layouts)
     whole = [_stack(own.information, own.pull[:, None], rate) for own, rate in zip(evidence, ordered, strict=True)]
-    sizes = _choose_sizes(layouts, depth, whole)
-    priors = [joint_prior(knots, depth, sizes) for knots in layouts]
     folded = [
         _stack(own.information * (1 - 1 / FOLDS), own.pull[:, None] - own.pulls, rate)
         for own, rate in zip(evidence, ordered, strict=True)
     ]
-    curves = []
-    for knots, (mean, covariance), (means, _) in zip(
-        layouts, _posterior(priors, whole)[0], _posterior(priors, folded)[0], strict=True
-    ):
-        size = len(knots)
-        curves.append(FreeCurve(*knots.relative(mean[:size, 0], covariance[:size, :size]), means[:size]))
+    sizes, weights = _weigh_families(layouts, depth, whole)
+    by_family = [_fit_family(layouts, depth, own, whole, folded) for own in sizes]
+    return [_mix(curves, weights) for curves in zip(*by_family, strict=True)]
+
+
+def _fit_family(
+    layouts: list[Knots], depth: float, sizes: Sizes, whole: list[Likelihood], folded: list[Likelihood]
+) -> list[FreeCurve]:
+    priors, curves = [joint_prior(knots, depth, sizes) for knots in layouts], []
+    fits = zip(layouts, _posterior(priors, whole)[0], _posterior(priors, folded)[0], strict=True)
+    for knots, (mean, covariance), (without_fold, _) in fits:
+        own = slice(len(knots))
+        curves.append(FreeCurve(*knots.relative(mean[own, 0], covariance[own, own]), without_fold[own]))
     return curves
+
+
+def _mix(curves: tuple[FreeCurve, ...], weights: Floats) -> FreeCurve:
+    """The average of the families' curves. Their disagreement adds to its uncertainty."""
+    values = weights @ np.array([curve.values for curve in curves])
+    spreads = [curve.covariance + np.outer(curve.values - values, curve.values - values) for curve in curves]
+    folds = [curve.without_fold for curve in curves]
+    return FreeCurve(values, np.tensordot(weights, spreads, axes=1), np.tensordot(weights, folds, axes=1))
 
 
 def _stack(information: Floats, pulls: Floats, rate: Likelihood) -> Likelihood:
@@ -59,21 +74,33 @@ def _stack(information: Floats, pulls: Floats, rate: Likelihood) -> Likelihood:
     return Likelihood(both, np.vstack([pulls, np.repeat(rate.pull[:, None], pulls.shape[1], axis=1)]))
 
 
-def _choose_sizes(layouts: list[Knots], depth: float, data: list[Likelihood]) -> Sizes:
-    """The root mean square of each size, given the clicks."""
+def _weigh_families(layouts: list[Knots], depth: float, data: list[Likelihood]) -> tuple[list[Sizes], Floats]:
+    """The plausible families, each with the root mean square of its sizes given the clicks, and their chances."""
     judges = np.argsort([-np.trace(own.information) for own in data], kind="stable")[:JUDGES]
     tried = np.array(list(product(*SHAPE_SIZES.values())))
-    fit = np.log(list(product(*(chances.values() for chances in SHAPE_SIZES.values())))).sum(axis=1)
+    chances = np.log(list(product(*(chances.values() for chances in SHAPE_SIZES.values())))).sum(axis=1)
+    fits = np.log(list(FAMILIES.values()))[:, None] + chances
     for index in judges:
-        fit += _marginal_likelihoods(layouts[index], depth, data[index], tried)
-    sizes = Sizes(**dict(zip(SHAPE_SIZES, _typical(tried, fit).tolist(), strict=True)))
-    if len(layouts) == 1:
-        return sizes
+        fits += [_marginal_likelihoods(layouts[index], depth, data[index], family, tried) for family in FAMILIES]
+    weights = np.exp(fits - fits.max()).sum(axis=1)
+    plausible = weights > NEGLIGIBLE * weights.sum()
+    sizes = [
+        Sizes(family, **dict(zip(SHAPE_SIZES, _typical(tried, fit).tolist(), strict=True)))
+        for family, fit, kept in zip(FAMILIES, fits, plausible, strict=True)
+        if kept
+    ]
+    if len(layouts) > 1:
+        between = _between_layouts(layouts, depth, data, sizes[0])
+        sizes = [replace(own, between_layouts=between) for own in sizes]
+    return sizes, weights[plausible] / weights[plausible].sum()
+
+
+def _between_layouts(layouts: list[Knots], depth: float, data: list[Likelihood], sizes: Sizes) -> float:
     fit = np.log(list(LAYOUT_SIZES.values())) + [
         _posterior([joint_prior(knots, depth, replace(sizes, between_layouts=size)) for knots in layouts], data)[1]
         for size in LAYOUT_SIZES
     ]
-    return replace(sizes, between_layouts=_typical(np.array(list(LAYOUT_SIZES))[:, None], fit).item())
+    return _typical(np.array(list(LAYOUT_SIZES))[:, None], fit).item()
 
 
 def _typical(tried: Floats, fit: Floats) -> Floats:
@@ -81,17 +108,18 @@ def _typical(tried: Floats, fit: Floats) -> Floats:
     return np.asarray(np.sqrt(weights @ tried**2 / weights.sum()))
 
 
-def _marginal_likelihoods(knots: Knots, depth: float, data: Likelihood, tried: Floats) -> Floats:
+def _marginal_likelihoods(knots: Knots, depth: float, data: Likelihood, family: Family, tried: Floats) -> Floats:
     """Of one layout alone, for each row of sizes. The prior covariance is linear in their squares."""
-    none = Sizes(**dict.fromkeys(SHAPE_SIZES, 0.0))
-    priors = [joint_prior(knots, depth, sizes) for sizes in (none, *(replace(none, **{k: 1.0}) for k in SHAPE_SIZES))]
-    base, *units = (prior.own + prior.shared @ prior.shared.T for prior in priors)
+    none = dict.fromkeys(SHAPE_SIZES, 0.0)
+    base = joint_prior(knots, depth, Sizes(family, **none))
+    units = [joint_prior(knots, depth, Sizes(family, **none | {name: 1.0})) for name in SHAPE_SIZES]
     precision, axes = np.linalg.eigh(data.information)
     measured = precision > 1e-6
-    whiten, root = axes[:, measured] * np.sqrt(precision[measured]), np.sqrt(precision[measured])
-    seen = axes[:, measured].T @ data.pull / root - whiten.T @ priors[0].mean
-    parts = np.array([whiten.T @ (unit - base) @ whiten for unit in units])
-    spread = np.eye(len(seen)) + whiten.T @ base @ whiten + np.tensordot(tried**2, parts, axes=1)
+    axes, root = axes[:, measured], np.sqrt(precision[measured])
+    whiten = axes * root
+    seen = axes.T @ data.pull / root - whiten.T @ base.mean
+    parts = np.array([whiten.T @ (unit.covariance - base.covariance) @ whiten for unit in units])
+    spread = np.eye(len(seen)) + whiten.T @ base.covariance @ whiten + np.tensordot(tried**2, parts, axes=1)
     distance = np.linalg.solve(spread, seen[None, :, None])[:, :, 0] @ seen
     return np.asarray(-(distance + np.linalg.slogdet(spread)[1]) / 2)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from clickrank.bias.counts import Tally
 from clickrank.bias.knots import Flags, Floats, Ints, Knots
-from clickrank.bias.prior import single_prior, usual_curve
+from clickrank.bias.prior import Sizes, examination_prior
 
 FOLDS = 20  # for choosing a curve on held-out groups; fewer would add noise to the choice
 BLOCK = 8192  # groups handled at once, to bound the temporary matrices
@@ -81,7 +81,8 @@ def deal(groups: int, seed: int) -> Ints:
 
 def smooth_fit(tally: Tally, knots: Knots) -> Floats:
     """Log examination at the knots by Newton's method, under a loose prior that steadies slots with few clicks."""
-    prior, usual = single_prior(knots), usual_curve(knots.places)
+    loose = examination_prior(knots, knots.places.position.max(), Sizes())
+    prior, usual = loose.covariance, loose.mean
     clicks, shown = (np.sum(counts, axis=0, dtype=np.float64) for counts in (tally.clicks, tally.impressions))
     guess = np.exp(usual) * (clicks.sum() + 1) / (shown @ np.exp(usual) + 1)
     curve = usual + np.log((clicks + 1) / (shown * guess + 1))

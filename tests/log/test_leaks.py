@@ -87,7 +87,7 @@ def test_columns_that_fix_the_slot_are_left_out(shop, kind):
 
 def test_a_rare_leak_is_found_in_a_large_log(shop):
     table = shop(lists=20_000)
-    carts = table["click"].arg_true()[::1000]
+    carts = (table["click"] == 1).arg_true()[::1000]
     log = read_log(table.with_columns(cart=pl.zeros(table.height, eager=True).scatter(carts, 1)))
     assert list(log.reading.left_out) == ["cart"]
 

@@ -242,3 +242,8 @@ def test_logs_without_features_or_lists(shared_data):
     assert (yandex.n_lists, yandex.reading.counts["queries"], yandex.matrix().shape) == (35_064, 20, (350_640, 0))
     bandit = read_log(shared_data / "open-bandit" / "random-men.csv.gz")
     assert (bandit.has_lists, bandit.n_lists, bandit.click.sum(), len(bandit.slots)) == (False, 10_000, 46, 3)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt16, pl.UInt64, pl.Int128, pl.Float32, pl.String])
+def test_the_type_of_positions_and_clicks_does_not_matter(full, assert_same, dtype):
+    assert_same(read_log(full), read_log(full.cast({"position": dtype, "click": dtype})))

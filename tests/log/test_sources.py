@@ -119,9 +119,9 @@ def test_an_index_that_pandas_wrote_is_no_feature(full, tmp_path):
 
 
 def test_nothing_is_lost_from_candidates(tmp_path):
-    text = "id,long,version,n,x\n007,12345678901234567890123,1.10,1,0.5\n8,12345678901234567890124,1.1,2,\n"
+    text = "id,long,version,hex,n,x\n007,12345678901234567890123,1.10,12e3,1,0.5\n8,12345678901234567890124,1.1,4,2,\n"
     table = read_table(saved(tmp_path / "candidates.csv", text))
-    assert table.dtypes == [pl.String, pl.String, pl.String, pl.Int64, pl.Float64]
+    assert table.dtypes == [*[pl.String] * 4, pl.Int64, pl.Float64]
     assert table.write_csv() == text
 
 
@@ -178,3 +178,10 @@ def test_missing_files(tmp_path):
         read_log(tmp_path / "*.csv")
     with pytest.raises(InputError, match="holds no CSV"):
         read_log(tmp_path)
+
+
+def test_an_inch_mark_is_text(tmp_path):
+    assert read_table(saved(tmp_path / "tv.tsv", 'name\tn\n55" TV\t1\nradio\t2\n'))["name"].to_list() == [
+        '55" TV',
+        "radio",
+    ]

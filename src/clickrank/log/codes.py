@@ -31,14 +31,14 @@ def code_ids(column: pl.Series) -> Coded:
     if column.dtype.is_integer() and not column.has_nulls():
         numbers = column if column.dtype == pl.Int32 else column.cast(pl.Int64, strict=False)
         if not numbers.has_nulls():
-            codes, ids = code_integers(numbers.to_numpy())
-            return Coded(codes, pl.Series(ids, dtype=pl.Int64))
-    codes, distinct = _code_values(column)
+            codes, whole = code_integers(numbers.to_numpy())
+            return Coded(codes, pl.Series(whole))
+    index, distinct = _code_values(column)
     text = as_text(distinct)
     numbers = text.cast(pl.Int64, strict=False)
     ids = numbers if numbers.cast(pl.String).equals(text) else text
     ranks = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(MISSING).to_numpy()
-    return Coded(ranks[codes], ids.drop_nulls().unique().sort())
+    return Coded(ranks[index], ids.drop_nulls().unique().sort())
 
 
 def code_integers(values: NDArray[Any]) -> tuple[Codes, Indices]:

@@ -14,6 +14,8 @@ from clickrank.errors import InputError
 from clickrank.log.names import find_column, no_such_column, tidy_names
 from clickrank.log.values import (
     FEW_ROWS,
+    FITS_FLOAT32,
+    PLAIN,
     BadValueError,
     as_numbers,
     as_text,
@@ -26,8 +28,6 @@ from clickrank.log.values import (
 Floats = NDArray[np.float32] | NDArray[np.float64]
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-FITS_FLOAT32 = {pl.Float32, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16}
-PLAIN = FITS_FLOAT32 | {pl.Float64, pl.Int32, pl.UInt32, pl.Int64, pl.UInt64}
 PLAIN_NUMPY = {type(np.dtype(code)) for code in "?bBhHiIlLqQfd"}
 # Unseen categories are endless, so a long-running server must stop remembering them.
 MOST_REMEMBERED = 100_000
@@ -134,7 +134,8 @@ class Encoder:
             )
         if matrix.dtype not in FLOATS:
             if matrix.dtype.kind not in "biuf":
-                return self._complete(matrix, [], lambda at: from_objects("", matrix[:, at].tolist()), len(matrix))
+                no_block = np.empty((len(matrix), 0), np.float32)
+                return self._complete(no_block, [], lambda at: from_objects("", matrix[:, at].tolist()))
             matrix = matrix.astype(np.float64)
         if self.categories:
             self._check_codes(matrix)
@@ -159,8 +160,9 @@ class Encoder:
         names = self.locate(frame.columns, CANDIDATES)
         frame = frame[names] if names else frame
         plain = self._not_categorical([type(dtype) in PLAIN for dtype in frame.dtypes])
-        block = (frame if len(plain) == len(names) else frame[[names[at] for at in plain]]).to_numpy(order="c")
-        return self._complete(block, plain, frame.to_series, frame.height)
+        part = frame if len(plain) == len(names) else frame[[names[at] for at in plain]]
+        block = part.to_numpy(order="c") if plain else np.empty((frame.height, 0), np.float32)
+        return self._complete(block, plain, frame.to_series)
 
     def _from_pandas(self, frame: Any) -> Floats:
         labels = [str(label) for label in frame.columns.tolist()]
@@ -172,14 +174,14 @@ class Encoder:
         wanted = [found[at] for at in plain]
         part = frame if wanted == list(range(len(labels))) else frame.take(wanted, axis=1)
         block = part.to_numpy(np.result_type(np.float32, *{dtypes[at] for at in wanted}))
-        return self._complete(block, plain, lambda at: from_pandas("", frame[frame.columns[found[at]]]), len(frame))
+        return self._complete(block, plain, lambda at: from_pandas("", frame[frame.columns[found[at]]]))
 
     def _not_categorical(self, plain: list[bool]) -> list[int]:
         return [at for at, name in enumerate(self.names) if plain[at] and name not in self.categories]
 
-    def _complete(self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series], rows: int) -> Floats:
+    def _complete(self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series]) -> Floats:
         """Join the features that were plain numbers, and so came as one block, to the rest, which come singly."""
-        if len(plain) == len(self.names) and block.dtype in FLOATS and plain:
+        if len(plain) == len(self.names) and block.dtype in FLOATS:
             return np.ascontiguousarray(block)
         rest = {}
         for at in sorted(set(range(len(self.names))).difference(plain)):
@@ -187,10 +189,9 @@ class Encoder:
                 rest[at] = self.encode(self.names[at], column(at).alias(self.names[at]))
             except BadValueError as bad:
                 raise InputError(f"Column {self.names[at]!r}, row {bad.index + 1} of the candidates: {bad}.") from None
-        parts = [block, *rest.values()] if plain else rest.values()
-        matrix = np.empty((rows, len(self.names)), np.result_type(np.float32, *parts))
-        if plain:
-            matrix[:, plain] = block
+        dtype = np.result_type(np.float32, block, *{values.dtype for values in rest.values()})
+        matrix = np.empty((len(block), len(self.names)), dtype)
+        matrix[:, plain] = block
         for at, values in rest.items():
             matrix[:, at] = values
         return matrix

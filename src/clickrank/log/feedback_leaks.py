@@ -26,6 +26,8 @@ COPY_RECALL, COPY_PRECISION = 0.8, 0.9
 NOISE = 0.07
 # over at least this many clicks, and its false marks are no more than this many times as common at one end of a list.
 FEWEST_EVENTS, UNEVEN = 15, 1.5
+# Noise blurs a copy near its threshold but not far above it, where an honest score's rows still go unseen.
+TAIL, TAIL_PRECISION = 0.25, 0.75
 # With more values than this, each has too few rows to tell its own click rate.
 FEW_VALUES = 30
 
@@ -101,28 +103,26 @@ def _rate_of_category(codes: Floats, events: Mask) -> Floats | None:
 
 def _near_copy(scores: Floats, events: Mask, log: Log) -> bool:
     """Whether the rows above some threshold are, but for noise, the rows with feedback. Empty counts as lowest."""
-    with_event = scores[events]
-    total, others = len(with_event), len(events) - len(with_event)
-    cuts = np.sort(with_event[~np.isnan(with_event)])[::-1]
-    needed = int(np.ceil(COPY_RECALL * total))
-    if len(cuts) < needed:
-        return False
-    if np.count_nonzero(scores >= cuts[needed - 1]) > total / COPY_PRECISION + NOISE * others:
+    total = int(np.count_nonzero(events))
+    others = len(events) - total
+    with_event = np.sort(scores[events & ~np.isnan(scores)])
+    spare = len(with_event) - int(np.ceil(COPY_RECALL * total))
+    if spare < 0 or np.count_nonzero(scores >= with_event[spare]) > total / COPY_PRECISION + NOISE * others:
         return False  # as nearly every honest column does, before anything large is sorted
     rest = np.sort(scores[~events & ~np.isnan(scores)])
-    cuts = np.unique(cuts[needed - 1 :])
-    hits = np.count_nonzero(~np.isnan(with_event)) - np.searchsorted(np.sort(with_event), cuts)
-    false = len(rest) - np.searchsorted(rest, cuts)
+    cuts = np.unique(with_event)
+    hits, false = len(with_event) - np.searchsorted(with_event, cuts), len(rest) - np.searchsorted(rest, cuts)
+    precision = hits / (hits + false)
 
-    best = (hits / (hits + false)).argmax()
-    if hits[best] >= COPY_PRECISION * (marked := hits[best] + false[best]):
-        return _chance(int(hits[best]), int(marked), events) < CHANCE_AT_BEST_CUT
+    best = precision[cuts <= with_event[spare]].argmax()
+    if precision[best] >= COPY_PRECISION:
+        return _chance(int(hits[best]), int(hits[best] + false[best]), events) < CHANCE_AT_BEST_CUT
     errors = np.maximum(1 - hits / total, false / others)
-    best = errors.argmin()
-    if total < FEWEST_EVENTS or errors[best] > NOISE:
+    best, tail = errors.argmin(), np.count_nonzero(hits >= TAIL * total) - 1
+    if total < FEWEST_EVENTS or errors[best] > NOISE or (tail > best and precision[tail] < TAIL_PRECISION):
         return False
-    # A condition for a click, such as being relevant at all, misses no click. Noise errs both ways.
-    if hits[best] == total and false[best] > total and total * false[best] / others > 3:
+    # A condition for a click, such as being relevant at all, misses no click. Noise this heavy would have.
+    if hits[best] == total and false[best] > max(total, others / total):
         return False
     return not _follows_the_slot(scores >= cuts[best], events, log)
 

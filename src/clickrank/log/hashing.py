@@ -12,6 +12,8 @@ Hashes = NDArray[np.uint64]
 # SplitMix64 (Steele, Lea and Flood, 2014) and FNV-1a.
 GOLDEN, FIRST, SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 FNV_OFFSET, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+# The bits of a float64 without its sign, and those of infinity, above which lie the NaNs.
+MAGNITUDE, INFINITY = np.uint64(0x7FFFFFFFFFFFFFFF), np.uint64(0x7FF0000000000000)
 # Rows hashed together: their running hashes stay in the processor's cache from one column to the next.
 BLOCK = 1 << 14
 
@@ -21,7 +23,7 @@ def mix(numbers: Hashes) -> Hashes:
     mixed = numbers + GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(30))) * FIRST
     mixed = (mixed ^ (mixed >> np.uint64(27))) * SECOND
-    return mixed ^ (mixed >> np.uint64(31))
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
 
 
 def seeded(keys: Hashes, seed: int) -> Hashes:
@@ -63,9 +65,6 @@ def _hash_bytes(text: NDArray[np.uint8], ends: NDArray[np.int64]) -> Hashes:
         hashes[index] = value
         start = ends[index]
     return hashes
-
-
-MAGNITUDE, INFINITY = np.uint64(0x7FFFFFFFFFFFFFFF), np.uint64(0x7FF0000000000000)
 
 
 @kernel

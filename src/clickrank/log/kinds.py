@@ -60,7 +60,7 @@ def holds_numbers(column: pl.Series) -> bool:
     written = counts["text"].str.contains(NUMBER_IN_ANY_STYLE) | numbers.is_not_null()
     numeric = counts.filter(written & counts["text"].str.contains(r"\d"))
     known = counts.filter(bad | numbers.is_not_null())
-    if max(len(numeric) / len(known), numeric["count"].sum() / known["count"].sum()) >= MOSTLY_NUMBERS:
+    if max(len(numeric) / len(known), int(numeric["count"].sum()) / int(known["count"].sum())) >= MOSTLY_NUMBERS:
         refuse(
             column,
             column.cast(pl.String).is_in(counts["text"].filter(bad).implode()),

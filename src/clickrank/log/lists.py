@@ -115,7 +115,7 @@ def _mixed_lists(rows: Rows, mixed: dict[str, Mask], lists: Codes) -> dict[str, 
             continue
         in_mixed = marked[lists]
         if in_mixed.mean() > SUSPECT_SHARE and (marked.sum() > 1 or marked.all()):
-            place = rows.table.place(int(rows.source(in_mixed.argmax(keepdims=True))[0]))
+            place = rows.place(in_mixed.argmax())
             raise InputError(
                 f"Column {rows.roles[role]!r} changes within {marked.sum():,} of {len(marked):,} lists, such as that "
                 f"of {place}, but a list has one {role}. Check {option('list_id')} and {option(role)}, or leave the "

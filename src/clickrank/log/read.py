@@ -20,6 +20,8 @@ from clickrank.log.table import Table
 from clickrank.progress import advance
 
 COLUMN_LISTS = ("features", "ignore", "categorical")
+# Codes are 32-bit numbers.
+MAX_ROWS = 2**31 - 1
 
 
 def read_log(
@@ -99,6 +101,8 @@ def read_log(
     table = open_table(source, encoding, decimal, _naming_columns((like.options if like else {}) | given))
     if not table.n_rows:
         raise InputError(f"{table.subject} has no rows.")
+    if table.n_rows > MAX_ROWS:
+        raise InputError(f"{table.subject} has {table.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use fewer days.")
     reading = Reading()
     options = given if like is None else _remembered(table, like, given, reading) | given
     chosen = {keyword: _columns(table, options[keyword], keyword) for keyword in COLUMN_LISTS if keyword in options}

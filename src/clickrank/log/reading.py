@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, SupportsInt
 
 
 @dataclass
@@ -29,5 +29,5 @@ class Reading:
             self.notes.append(sentence)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

@@ -73,7 +73,7 @@ def _check_list_id(rows: Rows, clashes: pl.DataFrame, lists: Codes) -> None:
     share = np.isin(lists, touched).mean()
     if share <= SUSPECT_SHARE or (len(touched) == 1 and share <= 0.5):
         return
-    first, second = (rows.table.place(int(row)) for row in rows.source(clashes["row"].to_numpy()[:2]))
+    first, second = map(rows.place, clashes["row"][:2])
     raise InputError(
         f"Column {rows.roles['list_id']!r} does not identify one showing of one list: {share:.0%} of the rows are in "
         f"lists with several different rows in one slot, such as {first} and {second}. If it is a query, user or "

@@ -1,7 +1,7 @@
 """The rows of a table that are still in the log, while it is being read."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import SupportsInt, TypeVar
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,9 @@ class Rows:
     def source(self, rows: Indices) -> Indices:
         """Where some of the remaining rows are in the table."""
         return rows if self.kept is None else self.kept[rows]
+
+    def place(self, row: SupportsInt) -> str:
+        return self.table.place(int(self.source(np.array([row]))[0]))
 
     def read(self, role: str, parse: Callable[[pl.Series], Result]) -> Result:
         """Parse a role's column. An optional role's name may be a coincidence, so an error says how to decline it."""

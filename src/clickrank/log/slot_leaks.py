@@ -48,7 +48,7 @@ class SlotCheck:
         self.pairings.append(_of_other_items(_pair_up(rows, log.slot.astype(np.int64)), log))
         if log.has_lists:  # gaps and pinned rows set a row's number in its list apart from its position
             placed = np.cumsum(~log.pinned)
-            number = placed - (placed - ~log.pinned)[log.starts[:-1]][log.list_of_row]
+            number: Indices = placed - (placed - ~log.pinned)[log.starts[:-1]][log.list_of_row]
             self.pairings.append(_of_other_items(_pair_up(rows, layout * log.n_rows + number), log))
 
     def leak(self, values: Floats) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from clickrank.log.codes import MISSING, Codes, code_integers
 from clickrank.log.names import find_column
 from clickrank.log.roles import option
 from clickrank.log.rows import Rows
-from clickrank.log.values import as_numbers, refuse, without_nan
+from clickrank.log.values import NARROW_INTEGERS, as_numbers, refuse, without_nan
 
 Grid = int | Mapping[str, int] | None
 
@@ -42,6 +43,8 @@ def as_places(column: pl.Series) -> Codes:
     numbers = without_nan(as_numbers(column, "a whole number"))
     if numbers.dtype.is_float():
         refuse(column, numbers != numbers.floor(), "is not a whole number")
+    elif numbers.dtype in NARROW_INTEGERS:  # they cannot be compared with the limit
+        numbers = numbers.cast(pl.Int32)
     refuse(column, numbers < 0, "is negative, but places count from 0 or 1. Leave an unknown place empty")
     refuse(column, numbers > MAX_POSITION, f"is over {MAX_POSITION:,}. Is this the right column?")
     return numbers.cast(pl.Int32).fill_null(MISSING).to_numpy()
@@ -92,9 +95,9 @@ def _from_one(rows: Rows, role: str, values: Codes) -> Codes:
     return values + 1
 
 
-def _within_limit(rows: Rows, position: NDArray[np.int64]) -> Codes:
+def _within_limit(rows: Rows, position: NDArray[Any]) -> Codes:
     if position.max() > MAX_POSITION:
-        place = rows.table.place(int(rows.source(position.argmax(keepdims=True))[0]))
+        place = rows.place(position.argmax())
         raise InputError(
             f"The page, row and column in {place} come to position {position.max():,}, and the limit is "
             f"{MAX_POSITION:,}. Name the right columns, or leave a wrong one out with {option('ignore')}."

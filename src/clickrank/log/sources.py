@@ -97,7 +97,7 @@ def _open_file(path: Path, name: str, form: TextFormat) -> tuple[pl.DataFrame | 
         with path.open("rb") as stream:
             is_parquet = stream.peek(4).startswith(b"PAR1") or path.suffix.lower() in PARQUET_SUFFIXES
             if not is_parquet:
-                frame = read_text(name, stream.read(), form)
+                frame = read_text(name, stream, form)
                 return frame, File(name, path, frame.height, frame.columns, None)
         path = path.resolve()
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=True)

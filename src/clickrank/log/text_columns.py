@@ -10,7 +10,8 @@ from clickrank.log.values import CURRENCY, LOST_IF_NUMBER, NO_NUMBER_WORDS, refu
 GUESS_ROWS = 1_000
 OTHER_MARK = {".": ",", ",": "."}
 SPACES = r" \u00a0\u202f'\u2019"
-TRAILING_ZERO = r"\.[0-9]*[1-9]0+$"
+# These parse as floats, but as names they would not come back the same: 1.10, 12e3, Infinity.
+RESPELT_IF_NUMBER = r"(?i)\.[0-9]*[1-9]0+$|^[0-9]+e[0-9]|[a-df-z]"
 
 
 def type_columns(text: pl.LazyFrame, decimal: str | None, as_written: Callable[[str], bool]) -> pl.DataFrame:
@@ -91,7 +92,7 @@ def _as_numbers_if_lossless(text: pl.Series, as_written: bool) -> pl.Series:
     if start.cast(pl.Float64, strict=False).count() < start.count():
         return text
     values = text.str.strip_chars() if as_written else _filled(text)
-    lossy = f"{LOST_IF_NUMBER}|{TRAILING_ZERO}" if as_written else LOST_IF_NUMBER
+    lossy = f"{LOST_IF_NUMBER}|{RESPELT_IF_NUMBER}" if as_written else LOST_IF_NUMBER
     if not values.count() or values.str.contains(lossy).any():
         return text
     for dtype in pl.Int64, pl.Float64:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import polars as pl
 
 from clickrank.errors import InputError
-from clickrank.log.roles import option
 from clickrank.log.names import tidy_names
+from clickrank.log.roles import option
 from clickrank.log.text_columns import type_columns
 from clickrank.log.values import BadValueError
 
@@ -40,10 +40,10 @@ class Header(NamedTuple):
     names: list[str]
 
 
-def read_text(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
-    data = _as_utf8(name, _unzipped(name, data), form.encoding)
+def read_text(name: str, stream: io.BufferedReader, form: TextFormat) -> pl.DataFrame:
+    data = _as_utf8(name, stream, form.encoding)
     start = data[:HEAD_BYTES].lstrip()
-    if not start:
+    if not start.strip(b",;\t|\n "):
         raise InputError(f"{name} is empty.")
     if start.startswith(b"{") or start[1:].lstrip().startswith(b"{"):
         return _read_json(name, data, lines=start.startswith(b"{"))
@@ -53,31 +53,31 @@ def read_text(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
         raise InputError(f"Cannot read {name} as CSV: {error}. Look for a quotation mark left open.") from error
 
 
-def _unzipped(name: str, data: bytes) -> bytes:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+def _as_utf8(name: str, stream: io.BufferedReader, encoding: str | None) -> bytes:
+    """Unzip and decode a file piece by piece, so that it is held only once. Every line ends in a line feed."""
+    start = stream.peek(4)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{name} is a spreadsheet or a zip archive. Save or unpack it as CSV or Parquet.")
+    packed = gzip.GzipFile(fileobj=stream) if start.startswith(b"\x1f\x8b") else stream
+    utf8 = io.BytesIO()
+    wrong_encoding = (
+        f"{name} is not {encoding or 'UTF-8'} text. Name its encoding, such as cp1252, gb18030 or utf-16, "
+        f"with {option('encoding')}, or save it as UTF-8."
+    )
     try:
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        with io.TextIOWrapper(packed, encoding or "utf-8") as text:
+            while piece := text.read(HEAD_BYTES):
+                utf8.write(piece.encode())
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is cut short or damaged ({error}). Copy or export it again.") from error
-
-
-def _as_utf8(name: str, data: bytes, encoding: str | None) -> bytes:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8").read()
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Common ones are cp1252, gb18030 and utf-16.") from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{name} is not {encoding or 'UTF-8'} text (line {line:,}). Name its encoding, such as cp1252, gb18030 "
-            f"or utf-16, with {option('encoding')}, or save it as UTF-8."
-        ) from None
-    if "\0" in text[:HEAD_ROWS]:
-        raise InputError(
-            f"{name} is not {encoding or 'UTF-8'} text. If it is UTF-16, say so with {option('encoding')}."
-        )
-    return text.encode().removeprefix(b"\xef\xbb\xbf")
+        raise InputError(wrong_encoding) from error
+    data = utf8.getvalue()
+    if b"\0" in data[:4]:  # UTF-16 without a byte-order mark happens to be valid UTF-8
+        raise InputError(wrong_encoding)
+    return data.removeprefix(b"\xef\xbb\xbf")
 
 
 def _read_json(name: str, data: bytes, lines: bool) -> pl.DataFrame:
@@ -106,10 +106,14 @@ def _is_json_object(line: bytes) -> bool:
 def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
     header = _find_header(data)
     names = tidy_names(header.names, name)
+    separator = header.separator.encode()
+    # Where no field opens with a quotation mark, any that there is belongs to the text, as in 55" TV.
+    quoted = b'"' in data and (separator + b'"' in data or b'\n"' in data)
     text = pl.scan_csv(
         data,
         has_header=False,
         separator=header.separator,
+        quote_char='"' if quoted else None,
         skip_lines=header.lines,
         schema=dict.fromkeys(names, pl.String),
         null_values=["", "NULL", "\\N"],
@@ -117,7 +121,7 @@ def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
         missing_columns="insert",
     )
     blank = pl.all_horizontal(pl.all().is_null()) | (
-        (pl.first().str.strip_chars() == "") & pl.all_horizontal(True, pl.exclude(names[0]).is_null())
+        (pl.first().str.strip_chars() == "") & pl.all_horizontal(True, pl.nth(range(1, len(names))).is_null())
     )
     header_again = pl.all_horizontal(pl.nth(at) == cell for at, cell in enumerate(header.names) if cell)
     try:
@@ -128,9 +132,11 @@ def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
         _check_lines(name, data, header)
         raise
     # Polars fills a short line with nulls, which would hide a file that is cut short or a lost field.
-    separator, last_line = header.separator.encode(), data[data.rfind(b"\n") + 1 :]
+    last_line = data[data.rfind(b"\n") + 1 :]
+    if quoted and last_line.count(b'"') % 2 and data.count(b'"') % 2:
+        raise InputError(f"{name} ends inside a quotation. If it is cut short, export it again.")
     too_few = data.count(separator) < (frame.height + 1) * (len(names) - 1)
-    if frame[names[-1]].has_nulls() and (too_few or last_line or b'"' in data):
+    if frame[names[-1]].has_nulls() and (too_few or last_line.strip()):
         _check_lines(name, data, header)
     if frame.height and None in (last := frame.row(-1)) and str(last[0]).strip(" :").lower() in TOTALS:
         raise InputError(f"The last row of {name} holds totals ({last[0]!r}), not an item. Remove it.")

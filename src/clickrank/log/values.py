@@ -21,8 +21,11 @@ CURRENCY = r"\p{Sc}"
 LOST_IF_NUMBER = r"^\s*[-+]?(0[0-9]+|[0-9]{16,})\s*$"
 # Up to this many rows, as in a request to a server, plain Python is done before Polars has planned its query.
 FEW_ROWS = 2_000
+NARROW_INTEGERS = (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16)
+FITS_FLOAT32 = {pl.Float32, *NARROW_INTEGERS}
+PLAIN = {*FITS_FLOAT32, pl.Float64, pl.Int32, pl.UInt32, pl.Int64, pl.UInt64}  # the numbers that NumPy has too
 # Floats hold every whole number up to these, and round larger ones.
-EXACT_WHOLE = {pl.Float32: 2**24, pl.Float64: 2**53}
+EXACT_WHOLE: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
 class BadValueError(Exception):
@@ -110,7 +113,7 @@ def parse_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
 def as_numbers(column: pl.Series, wanted: str = "a number") -> pl.Series:
     """Give a column of integers or floats, in which a missing value is null or NaN."""
     dtype = column.dtype
-    if dtype.is_integer() or dtype in (pl.Float32, pl.Float64):
+    if type(dtype) in PLAIN:
         return column
     if isinstance(dtype, pl.Boolean | pl.Null):
         return column.cast(pl.UInt8)

@@ -2,10 +2,11 @@
 
     python -m venv /tmp/bias-peers
     /tmp/bias-peers/bin/pip install torch==2.13.0 jax==0.7.1 ultr-bias-toolkit clax-models pyarrow
-    python -m benchmarks.bias_peers /tmp/bias-peers/bin/python [FIRST_SEED] [--seeds N] [--only PEER ...]
+    python -m benchmarks.bias_peers /tmp/bias-peers/bin/python [FIRST_SEED] [--seeds N] [--bumpy] [--only PEER ...]
 
 Everybody starts from a data frame in memory, after imports. Our time includes `read_log` and the intervals, and our
 kernels are compiled beforehand. Error is the mean over all slots but the first of |estimate / truth - 1|.
+The true curve is 1 / position; `--bumpy` thins the clicks so that it follows no formula.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from clickrank.simulation import simulate
 
 PEERS = ("pivot", "adjacent-chain", "all-pairs", "clax")
 LOG = {"lists": 1_000_000, "length": 10, "queries": 10_000, "features": 1, "hidden": 0.3, "noise": 0.5}
+BUMPS = np.array([1, 0.85, 0.95, 1, 0.7, 0.72, 0.8, 0.75, 0.85, 1])
 ROLES = ("list_id", "query", "item_id", "position", "click")
 
 
@@ -66,6 +68,7 @@ def main():
     parser.add_argument("python", help="an interpreter that has the peers")
     parser.add_argument("first_seed", type=int, nargs="?", default=1000)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--bumpy", action="store_true")
     parser.add_argument("--only", nargs="*", choices=PEERS, default=PEERS)
     arguments = parser.parse_args()
     ours(simulate(seed=0, **LOG | {"lists": 20_000, "queries": 200}).table.select(ROLES))
@@ -73,6 +76,9 @@ def main():
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
         simulation = simulate(seed=seed, **LOG)
         table, truth = simulation.table.select(ROLES), simulation.examination["examination"].to_numpy()
+        if arguments.bumpy:
+            kept = np.random.default_rng(seed).random(table.height) < BUMPS[table["position"].to_numpy() - 1]
+            table, truth = table.with_columns(click=table["click"].to_numpy() * kept), truth * BUMPS
         results = ours(table) | (theirs(arguments.python, table, arguments.only) if arguments.only else {})
         for name, (curve, took) in results.items():
             errors[name].append(np.abs(curve / truth - 1)[1:].mean())

@@ -30,11 +30,12 @@ def test_click_rate_is_right_on_shuffled_lists_and_too_steep_on_ordered_ones(cli
     assert "baseline" in confounded.explanation
 
 
-def test_features_are_the_last_resort_and_their_interval_holds_the_truth():
+@pytest.mark.parametrize(("asked", "used"), [("auto", "features"), ("regression-em", "regression-em")])
+def test_features_are_the_last_resort_and_their_interval_holds_the_truth(asked, used):
     simulation = simulate(8000, features=4, length=10, hidden=0.2)
-    bias = estimate_bias(simulation.log)
+    bias = estimate_bias(simulation.log, asked)
     table, truth = bias.table(), simulation.examination["examination"]
-    assert (bias.evidence, bias.estimator) == ("features", "features")
+    assert (bias.evidence, bias.estimator) == ("features", used)
     assert ((table["low"] <= truth) & (truth <= table["high"])).all()
     spread = np.log(bias.draws(simulation.log.slots, 2000)[:, -1]).std()
     assert 2 * 1.96 * spread == pytest.approx(np.log(table["high"][-1] / table["low"][-1]), rel=0.1)

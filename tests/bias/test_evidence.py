@@ -117,3 +117,12 @@ def test_lists_cut_at_their_last_click(clicks, bumpy, error):
     bias = estimate_bias(read_log(table.filter(POSITION.le(POSITION.filter("click").max().over("list_id")))))
     assert says(bias, "cut at their last click")
     assert error(bias, bumpy) < 0.06
+
+
+def test_repeats_in_a_log_of_clicked_lists_allow_for_being_too_flat(clicks, bumpy):
+    table = clicks(bumpy / 2, lists=100_000, queries=200)
+    bias = estimate_bias(read_log(table.filter(pl.col("click").any().over("list_id"))))
+    found = bias.table()
+    assert says(bias, "too flat")
+    assert ((found["low"].to_numpy() <= bumpy) & (bumpy <= found["high"].to_numpy())).all()
+    assert width(bias) > 1.5 * width(estimate_bias(read_log(table)))

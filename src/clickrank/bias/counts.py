@@ -16,6 +16,7 @@ Keys = NDArray[np.uint64]
 BUNDLES = 512  # groups into which lists are dealt when their length depends on the user
 FIRST_ROOM = 2**13  # groups; the hash table grows from here
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it keeps keys apart
+EMPTY_LISTS = 10  # if this many lists without a click are expected, having none is no chance
 CUT_SHARE = 0.98  # of clicked lists must end on a click before a log counts as cut there
 CUT_LISTS = 30  # and there must be this many, so that it is no chance
 
@@ -54,6 +55,12 @@ class Counts:
     def has_click(self) -> Flags:
         """For each list, whether it has a click, on a pinned row or not."""
         return np.logical_or.reduceat(self.click, self.log.starts[:-1])
+
+    @cached_property
+    def only_clicked_lists(self) -> bool:
+        """Whether lists without a click seem to have been thrown away. Chance leaves exp(-clicks a list) of them."""
+        expected_empty = self.log.n_lists * np.exp(-self.clicks.sum() / self.log.n_lists)
+        return bool(self.log.has_lists and expected_empty > EMPTY_LISTS and self.has_click.all())
 
     @cached_property
     def cut_at_last_click(self) -> bool:

@@ -22,11 +22,17 @@ from clickrank.log import Log
 from clickrank.progress import advance
 
 BUSY_SLOT = 30  # clicks; a slot with this many that no evidence reaches is cut off by design, not by bad luck
+FILTERED_DOUBT = 0.05  # in a log that was filtered by its clicks, repeats miss about this share of the curve's fall
 FORMULA_NEEDS = 0.05  # evidence with a larger error cannot tell a formula that is right from one that is not
 
+HEDGED = (
+    "Production usually knows more than the logged features do, and that looks like position bias too, so the curve "
+    "is hedged and its interval is wide."
+)
+ON_FEATURES = ("features", "regression-em")
 EXPLANATIONS = {
-    "features": "Position was fitted together with the features. Production usually knows more than the logged "
-    "features do, and that looks like position bias too, so the curve is hedged and its interval is wide.",
+    "features": f"Position was fitted together with the features. {HEDGED}",
+    "regression-em": f"Position was fitted together with boosted trees of the features, by regression EM. {HEDGED}",
     "ctr": "This is the smoothed click rate by slot. It is a baseline, not a measurement: production puts better "
     "items first, so it overstates the bias. The interval covers sampling error only.",
     "none": "The log has no usable shuffled lists, repeats or features, so bias cannot be told from relevance. The "
@@ -140,7 +146,7 @@ def _measure(search: Search, estimator: str, curve: str) -> Outcome:
             return _fit(search, _steadied(search, evidence), curve)
         estimator = "features" if search.has_features else "none"
     curves = _fallback(search, estimator)
-    outcome = Outcome("features" if estimator == "features" else "none", estimator, EXPLANATIONS[estimator], curves)
+    outcome = Outcome("features" if estimator in ON_FEATURES else "none", estimator, EXPLANATIONS[estimator], curves)
     return _as_formula(search.counts, outcome, curve) if curve in CURVES else outcome
 
 
@@ -154,6 +160,10 @@ def _fallback(search: Search, estimator: str) -> list[Curve]:
         raise InputError(
             f"{counts.log.name} has no features for the estimator {estimator!r}. Use the estimator 'auto'."
         )
+    if estimator == "regression-em":
+        from clickrank.bias.regression_em import regression_em_curve
+
+        return fallbacks.feature_curves(counts, regression_em_curve(counts.log, seed))
     from clickrank.bias.features import hedged_curve
 
     return fallbacks.feature_curves(counts, hedged_curve(counts.log, seed))
@@ -176,27 +186,32 @@ def _fit(search: Search, evidence: Evidence, curve: str) -> Outcome:
     name = curve
     if curve == "auto":
         name = formulas.choose(candidates) if search.error(source) <= FORMULA_NEEDS else "free"
-    covariances = [part.covariance for part in candidates[name]]
+    chosen = candidates[name]
+    covariances = [part.covariance for part in chosen]
     if curve == "auto":
-        covariances = formulas.allow_for_choice(candidates[name], candidates["free"])
+        covariances = formulas.allow_for_choice(chosen, candidates["free"])
+    doubt = FILTERED_DOUBT * evidence.overlap * (counts.only_clicked_lists or counts.cut_at_last_click)
     curves = [
-        Curve.normal(part.at_slots, known, covariance, knots.of_slot)
-        for knots, part, covariance, known in zip(
-            layouts, candidates[name], covariances, _known(search, source), strict=True
-        )
+        Curve.normal(part.at_slots, known, own + doubt**2 * np.outer(part.at_knots, part.at_knots), knots.of_slot)
+        for knots, part, own, known in zip(layouts, chosen, covariances, _known(search, source), strict=True)
     ]
-    scores = {kind: sum(part.held_out for part in parts) for kind, parts in candidates.items()}
-    fits = {
-        kind: CurveFit(
-            kind,
-            scores[kind] - max(scores.values()),
-            {knots.name: part.parameters for knots, part in zip(layouts, parts, strict=True) if part.parameters},
-            (np.exp(np.concatenate([part.at_slots for part in parts])) * counts.reach()).tolist(),
-        )
-        for kind, parts in candidates.items()
-    }
+    fits = _curve_fits(counts, candidates)
     described = (evidence.kind, evidence.estimator, evidence.explanation)
     return Outcome(*described, curves, name, fits[name].parameters, tuple(fits.values()))
+
+
+def _curve_fits(counts: Counts, candidates: dict[str, list[formulas.Candidate]]) -> dict[str, CurveFit]:
+    scores = {name: sum(part.held_out for part in parts) for name, parts in candidates.items()}
+    reach, layouts = counts.reach(), counts.layouts
+    return {
+        name: CurveFit(
+            name,
+            scores[name] - max(scores.values()),
+            {knots.name: part.parameters for knots, part in zip(layouts, parts, strict=True) if part.parameters},
+            (np.exp(np.concatenate([part.at_slots for part in parts])) * reach).tolist(),
+        )
+        for name, parts in candidates.items()
+    }
 
 
 def _unused_click_rate(rate: Source, evidence: Evidence) -> list[Likelihood]:

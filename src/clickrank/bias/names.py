@@ -7,6 +7,7 @@ ESTIMATORS = {
     "em": "the same repeats, by expectation maximisation of the position-based model",
     "all-pairs": "the same repeats, by intervention harvesting",
     "features": "position fitted together with the features, hedged for what production knew besides",
+    "regression-em": "the position-based model with boosted trees of the features, hedged likewise",
     "ctr": "the smoothed click rate: a baseline that mistakes good items for good positions",
 }
 

@@ -15,7 +15,7 @@ LISTED = 8  # positions named in one sentence
 
 def about_the_log(counts: Counts) -> list[str]:
     """Notes that hold whatever the estimator."""
-    log, notes, clicks = counts.log, [], int(counts.clicks.sum())
+    notes, clicks = [], int(counts.clicks.sum())
     if clicks < FEW_CLICKS:
         notes.append(f"The log has only {counted(clicks, 'click')}, too few to measure bias with any precision.")
     if counts.cut_at_last_click:
@@ -29,12 +29,10 @@ def about_the_log(counts: Counts) -> list[str]:
             "Later pages are logged only when someone loads them. The reported curve is multiplied by the chance of "
             "reaching the page; training uses examination given that it was loaded."
         )
-    # By chance alone, about exp(-clicks per list) of the lists would have none.
-    expected_empty = log.n_lists * np.exp(-clicks / log.n_lists)
-    if log.has_lists and expected_empty > 10 and counts.has_click.all():
+    if counts.only_clicked_lists:
         notes.append(
-            "Every list has a click, so lists without one were probably left out. The curve is relative and still "
-            "holds, but the click rates are higher than the real ones."
+            "Every list has a click, so lists without one were probably left out, and the click rates are higher than "
+            "the real ones. Shuffled lists still give the right curve; repeats give one that is a little too flat."
         )
     return notes
 

@@ -3,4 +3,37 @@
 Names are imported on first use, so that importing the package costs nothing.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clickrank import metrics
+    from clickrank.api import Bias, Log, Model, Simulation, estimate_bias, fit, load, read_log, simulate
+    from clickrank.errors import InputError
+
 __version__ = "0.1.0"
+__all__ = [
+    "Bias",
+    "InputError",
+    "Log",
+    "Model",
+    "Simulation",
+    "estimate_bias",
+    "fit",
+    "load",
+    "metrics",
+    "read_log",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'clickrank' has no attribute {name!r}")
+    if name == "metrics":
+        return import_module("clickrank.metrics")
+    return getattr(import_module("clickrank.errors" if name == "InputError" else "clickrank.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

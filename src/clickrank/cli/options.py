@@ -70,13 +70,14 @@ BIAS = Group(
     },
 )
 
+SUMMARIES = {name: row.summary for name, row in CORRECTIONS.items()}
 TRAINING = Group(
     "Training",
     {
         "ranker": Flag(
             "NAME", f"Default: {DEFAULT_RANKER}.{choices({name: row.summary for name, row in RANKERS.items()})}"
         ),
-        "debias": Flag("NAME", f"The correction. Default: the ranker's best.{choices(CORRECTIONS)}"),
+        "debias": Flag("NAME", f"The correction. Default: the ranker's best.{choices(SUMMARIES)}"),
         "objective": Flag(
             "GOAL", "click, purchase, revenue, or a mix such as click=1,purchase=20. Default: a mix that suits the log."
         ),

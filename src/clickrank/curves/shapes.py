@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clickrank.curves import walks
-from clickrank.curves.checks import check_count, check_number
 from clickrank.curves.walks import Floats
-from clickrank.errors import InputError, check_choice
+from clickrank.errors import InputError, check_choice, check_count, check_number
 
 MAX_POSITION = 10_000_000  # Every slot up to the deepest one is computed; no page comes near this.
 

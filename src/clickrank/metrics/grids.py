@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clickrank.curves import CURVES, walks
-from clickrank.curves.checks import check_count, check_number
 from clickrank.curves.shapes import ALPHA, MAX_POSITION
 from clickrank.curves.walks import Floats
-from clickrank.errors import InputError, check_choice
+from clickrank.errors import InputError, check_choice, check_count, check_number
 from clickrank.metrics.arrays import sums
 from clickrank.metrics.gains import GAINS, gain_of, log_discount
 from clickrank.metrics.ranking import Ranking

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clickrank.curves.checks import check_count
 from clickrank.curves.walks import Floats
+from clickrank.errors import check_count
 from clickrank.metrics.arrays import Integers, fractions, identify, sums
 from clickrank.metrics.result import Result, ratio
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clickrank.curves.checks import check_count
 from clickrank.curves.walks import Floats
+from clickrank.errors import check_count
 from clickrank.metrics.arrays import Integers, Numbers, factorize, flags, grades, identify, numbers, refuse, sums
 from clickrank.metrics.result import Result
 from clickrank.metrics.sorting import MAX_ROWS, best_first

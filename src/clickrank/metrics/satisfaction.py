@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clickrank.curves.checks import check_number
 from clickrank.curves.walks import Floats
-from clickrank.errors import InputError
+from clickrank.errors import InputError, check_number
 from clickrank.metrics.arrays import Integers
 from clickrank.metrics.gains import gain_of
 from clickrank.metrics.ranking import Ranking, product_before

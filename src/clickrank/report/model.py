@@ -38,7 +38,7 @@ def recipe(model: "Model") -> Table:
     trees = f"{training.trees:,}" + (f", chosen on held-out data ({training.held_out})" if training.held_out else "")
     rows = [
         ("ranker", f"{model.ranker} ({RANKERS[model.ranker].summary})"),
-        ("debias", f"{model.debias} ({CORRECTIONS[model.debias]})"),
+        ("debias", f"{model.debias} ({CORRECTIONS[model.debias].summary})"),
         ("objective", f"{model.objective} ({_aim(model)})"),
         ("trees", trees),
     ]

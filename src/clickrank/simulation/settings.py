@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from clickrank.curves.checks import check_count, check_number
-from clickrank.errors import InputError, check_choice
+from clickrank.errors import InputError, check_choice, check_count, check_number
 from clickrank.simulation.relevance import RELEVANCE
 from clickrank.simulation.users import USER_PARAMETERS, User
 

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickrank.curves import CURVES, walks
-from clickrank.curves.checks import check_number
 from clickrank.curves.shapes import ALPHA, BETA, GAMMA, SIGMA
 from clickrank.curves.walks import Floats
-from clickrank.errors import InputError, check_choice
+from clickrank.errors import InputError, check_choice, check_number
 
 Flags = NDArray[np.bool_]
 

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from clickrank.curves.checks import check_count
 from clickrank.curves.walks import Floats
-from clickrank.errors import InputError
+from clickrank.errors import InputError, check_count
 from clickrank.log import Log, read_log
 from clickrank.simulation.catalogue import Catalogue
 from clickrank.simulation.graded import GradedTable

@@ -1,0 +1,1 @@
+"""Every published figure. Run one with `python -m benchmarks.NAME`."""

@@ -1,0 +1,49 @@
+"""LambdaMART on clicks and purchases. With `ips` it is the method of Guo et al. (KDD 2020)."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from clickrank.rankers.boosted import Recipe
+from clickrank.rankers.pair_debias import PairDebiased
+from clickrank.rankers.task import Task, Trained
+from clickrank.trees.boosting import Loss
+from clickrank.trees.examples import Examples, sample
+from clickrank.trees.lambdas import Lambdas
+
+NONE, CLICK, PURCHASE = range(3)
+
+
+def train(task: Task) -> Trained:
+    examples = sample(task.log, task.weighted_worth, task.exposure, task.settings.seed)
+    return Recipe(task, partial(_loss, task), additive=task.debias != "pair-debias").train(examples)
+
+
+def lambdas(task: Task, examples: Examples) -> Lambdas:
+    """The lambda gradient for these rows, with the task's correction in its pairs."""
+    log, rows = task.log, examples.rows
+    gain, ones = task.worth[rows], np.ones(len(rows))
+    plain = Lambdas(examples.starts, gain, ones, ones, metric=task.settings.pair_metric or "ndcg")
+    if log.slot is None or log.click is None:
+        return plain
+    inverse, clicked = task.weight[log.slot[rows]], log.click[rows]
+    kind = clicked.astype(np.int8) + (False if log.purchase is None else log.purchase[rows])
+    mixing = np.ones((3, 3))
+    if task.settings.pair_weights is None:
+        win = inverse * gain  # NDCG makes all lists equal, which would undo the objective's weights
+    else:
+        win = inverse
+        mixing[CLICK, NONE], mixing[PURCHASE, NONE], mixing[PURCHASE, CLICK] = task.settings.pair_weights
+    if task.debias == "offset":
+        return replace(plain, win=win, offset=np.log(examples.exposure), kind=kind, mixing=mixing)
+    # A clicked row can lose a pair only if it was examined too. An unclicked one stands for those not sampled.
+    lose = np.where(clicked, inverse, 1) * np.where(gain > 0, 1, examples.shown)
+    return replace(plain, win=win, lose=lose, kind=kind, mixing=mixing)
+
+
+def _loss(task: Task, examples: Examples) -> Loss:
+    if task.debias == "pair-debias":
+        assert task.log.slot is not None
+        return PairDebiased(lambdas(task, examples), task.log.slot[examples.rows], task.log.slots.layout)
+    return lambdas(task, examples)

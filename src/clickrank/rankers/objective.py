@@ -1,0 +1,90 @@
+"""What a ranker is to earn: clicks, purchases, revenue or a mix of them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from clickrank.errors import InputError, check_choice
+from clickrank.log import Log
+from clickrank.trees.examples import Floats
+
+MEASURES = ("click", "purchase", "revenue")
+EVEN_PURCHASES = 2000  # with this many purchases, clicks and purchases have an equal say in the default mix
+REVENUE_CAP = 0.99  # the quantile at which training caps revenue, so that one huge order does not steer the model
+HIGHEST_GRADE = 10  # whole-number labels up to this are grades, with gain 2^grade - 1; others are gains already
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A row's worth is the sum of each measure times its weight. A graded log has the one measure `label`."""
+
+    weights: Mapping[str, float]
+
+    def __str__(self) -> str:
+        if len(self.weights) == 1:
+            return next(iter(self.weights))
+        return ",".join(f"{measure}={weight:g}" for measure, weight in self.weights.items())
+
+    def worth(self, log: Log) -> Floats:
+        """Each row's worth for training, scaled so that it is as noisy as a count of clicks."""
+        total = np.zeros(log.n_rows)
+        for measure, weight in self.weights.items():
+            total += weight * _for_training(log, measure)
+        total[log.pinned] = 0
+        if not total.any():
+            raise InputError(f"No row of {log.name} has any {self} to learn from. Check the column that holds it.")
+        if list(self.weights) != ["click"]:
+            total *= total.sum() / np.square(total).sum()
+        return total
+
+
+def choose_objective(log: Log, stated: "str | Mapping[str, float] | Objective | None" = None) -> Objective:
+    """`stated` is a measure's name, a mapping of weights, or text such as "click=1,purchase=20"."""
+    if stated is None:
+        return _default(log)
+    weights = _parse(stated) if isinstance(stated, str) else stated.weights if isinstance(stated, Objective) else stated
+    for measure, weight in weights.items():
+        check_choice("objective", measure, MEASURES if "label" not in weights or len(weights) > 1 else ("label",))
+        if getattr(log, measure) is None:
+            raise InputError(
+                f"The objective needs a {measure} column, which {log.name} lacks. Name it with {measure}=."
+            )
+        if not isinstance(weight, int | float) or not math.isfinite(weight) or weight < 0:
+            raise InputError(f"The objective's weight for {measure} is {weight!r}. It must be a number of 0 or more.")
+    if not any(weights.values()):
+        raise InputError("The objective has no weight above 0. Write it like click=1,purchase=20.")
+    return Objective({measure: float(weight) for measure, weight in weights.items() if weight})
+
+
+def _default(log: Log) -> Objective:
+    if log.click is None:
+        return Objective({"label": 1.0})
+    purchases = 0 if log.purchase is None else np.count_nonzero(log.purchase & ~log.pinned)
+    if not purchases:
+        return Objective({"click": 1.0})
+    per_click = purchases / np.count_nonzero(log.click & ~log.pinned)
+    return Objective({"click": 1.0, "purchase": float(f"{purchases / EVEN_PURCHASES / per_click:.2g}")})
+
+
+def _parse(text: str) -> dict[str, float]:
+    weights = {}
+    for part in text.split(","):
+        measure, _, weight = part.partition("=")
+        try:
+            weights[measure.strip()] = float(weight or 1)
+        except ValueError:
+            raise InputError(f"Cannot read the objective {text!r}. Write it like click=1,purchase=20.") from None
+    return weights
+
+
+def _for_training(log: Log, measure: str) -> Floats:
+    values: Floats = getattr(log, measure)
+    if measure == "label":
+        graded = values.max() <= HIGHEST_GRADE and (values == values.round()).all()
+        return np.exp2(values) - 1 if graded else values
+    if measure == "revenue" and (known := values[values > 0]).size:
+        cap = np.quantile(known, REVENUE_CAP)
+        return np.where(np.isnan(values), np.minimum(known, cap).mean(), np.clip(values, 0, cap))
+    return np.nan_to_num(values) if measure == "revenue" else values

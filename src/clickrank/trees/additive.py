@@ -1,0 +1,93 @@
+"""The additive start. Trees fit a smooth trend slowly, so they begin from a model that already has it.
+
+The start is a table for each feature, and for a few pairs. Each table becomes one small tree, so the finished model
+is a plain forest, and it sees only a feature's rank, so outliers do it no harm.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clickrank.trees.bins import MISSING, Binned, Matrix
+from clickrank.trees.effects import Effect, histogram, pair_effects, single_effects, table_codes
+from clickrank.trees.examples import Examples, Floats, Indices
+from clickrank.trees.forest import Tree
+from clickrank.trees.linear import dispersion, fit_linear, production_direction
+from clickrank.trees.softmax import Softmax
+from clickrank.trees.translate import table_tree
+
+PAIR_SEARCHES = 2  # strong pairs hide weak ones until they are fitted
+
+
+@dataclass(frozen=True)
+class Start:
+    tables: dict[tuple[int, ...], Floats]  # by feature, or pair of features
+    scores: Floats  # for the rows that it was fitted on
+    dispersion: float  # how many units of target carry the information of one independent click
+
+    def score(self, binned: Binned) -> Floats:
+        scores = np.zeros(binned.codes.shape[1])
+        for features, table in self.tables.items():
+            scores += table[table_codes(binned, features)]
+        return scores
+
+    def trees(self, binned: Binned, gradient: Matrix, hessian: Matrix) -> list[Tree]:
+        """The tables as trees. The derivatives are those of the loss that the boosted trees' gains will be in."""
+        trees = []
+        for features, table in self.tables.items():
+            curvature = histogram(table_codes(binned, features), gradient, hessian, len(table))[1] + 1e-12
+            gain = float(curvature @ (table - np.average(table, weights=curvature)) ** 2)
+            trees.append(table_tree(features, table, binned.scales, gain))
+        return trees
+
+
+def linear_terms(binned: Binned) -> tuple[list[int], list[Floats]]:
+    """A normal score for each numeric feature, then a mark of being missing for those that ever are."""
+    numeric = binned.numeric
+    gappy = [feature for feature in numeric if binned.scales[feature].counts[MISSING]]
+    marks = [(np.arange(binned.scales[feature].size) == MISSING).astype(np.float64) for feature in gappy]
+    return numeric + gappy, [binned.scales[feature].standardised() for feature in numeric] + marks
+
+
+def fit_start(binned: Binned, examples: Examples, cluster: Indices) -> Start:
+    """`cluster` numbers the groups; those that share a number share their luck, as the lists of one query do."""
+    features, terms = linear_terms(binned)
+    design = binned.matrix(features, terms)
+    direction = production_direction(design, examples)
+    nothing = np.zeros(len(design))
+    beta = fit_linear(design, Softmax(examples), nothing, direction).coefficients
+    scores = nothing + design @ beta.astype(np.float32)
+    noise = dispersion(design, Softmax(examples), scores, cluster)
+    loss = Softmax(examples.scaled(1 / noise))
+
+    def refit_line(beta: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        base = scores - design @ beta.astype(np.float32)
+        beta = fit_linear(design, loss, base, direction, beta).coefficients
+        return beta, base + design @ beta.astype(np.float32)
+
+    if abs(np.log(noise)) > 0.2:  # the ridge was chosen as if each unit of target were one independent click
+        beta, scores = refit_line(beta, scores)
+    effects = backfit(single_effects(binned), loss, scores)
+    for _ in range(PAIR_SEARCHES):
+        known = {effect.features for effect in effects}
+        found = pair_effects(binned, design, *loss.derivatives(scores))
+        new = [pair for pair in found if pair.features not in known]
+        if not new:
+            break
+        effects = backfit(new + effects, loss, scores)
+    if effects:
+        beta, scores = refit_line(beta, scores)
+
+    tables = {effect.features: effect.table for effect in effects}
+    for feature, term, coefficient in zip(features, terms, beta, strict=True):
+        tables[feature,] = tables.get((feature,), 0) + coefficient * term
+    return Start(tables, scores, noise)
+
+
+def backfit(effects: list[Effect], loss: Softmax, scores: Floats) -> list[Effect]:
+    """Refit each effect in turn, changing `scores` in place, and return those that the log supports."""
+    derivatives = loss.derivatives(scores)
+    for effect in effects:
+        if effect.refit(loss, scores, *derivatives):
+            derivatives = loss.derivatives(scores)
+    return [effect for effect in effects if effect.table.any()]

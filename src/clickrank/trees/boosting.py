@@ -1,0 +1,92 @@
+"""LightGBM grows the trees; the gradients are ours."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from clickrank.progress import advance
+from clickrank.trees.bins import NUMERIC_BINS, Binned
+from clickrank.trees.examples import Floats
+from clickrank.trees.forest import Tree
+from clickrank.trees.lightgbm_text import parse_trees
+from clickrank.trees.softmax import Derivatives
+from clickrank.trees.translate import booster_values, grown_trees
+
+PATIENCE = 20  # rounds without a better held-out loss before stopping
+
+PARAMETERS = {
+    "objective": "custom",
+    "metric": "none",
+    "verbosity": -1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "max_bin": NUMERIC_BINS + 1,
+    "min_data_in_bin": 1,
+    "bin_construct_sample_cnt": 20_000,
+    "feature_pre_filter": False,
+    "min_data_in_leaf": 5,
+}
+# Clicks are noisy, so leaves are large and strongly shrunk. These are in clicks.
+REGULARISATION = {"lambda_l2": 300, "min_sum_hessian_in_leaf": 20, "cat_l2": 20}
+FEWEST_FEATURES = 8  # a tree chooses among half the features, but no fewer than this
+
+
+class Loss(Protocol):
+    measure: str  # the name of value / total, which falls as the model improves
+    total: float
+
+    def derivatives(self, scores: Floats) -> Derivatives: ...
+
+    def value(self, scores: Floats) -> float: ...
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows to grow trees on, or to judge them on."""
+
+    binned: Binned
+    loss: Loss
+    base: Floats  # the scores before the first tree
+
+
+def boost(
+    training: Part, rounds: int, settings: Mapping[str, Any], unit: float, held_out: Part | None = None
+) -> tuple[list[Tree], list[float]]:
+    """Return the trees and the held-out loss before each round and after the last.
+
+    `unit` is the amount of gradient that says as much as one click. With `held_out`, growth ends once its loss has
+    stopped falling.
+    """
+    import lightgbm
+
+    scales = training.binned.scales
+    if rounds == 0 or all(np.count_nonzero(scale.counts) < 2 for scale in scales):
+        return [], [held_out.loss.value(held_out.base)] if held_out else []
+    parameters = {
+        **PARAMETERS,
+        **{name: clicks * unit for name, clicks in REGULARISATION.items()},
+        "feature_fraction": float(np.clip(FEWEST_FEATURES / len(scales), 0.5, 1)),
+        **settings,
+    }
+
+    def dataset(part: Part, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+        matrix = part.binned.matrix(range(len(scales)), [booster_values(scale) for scale in scales])
+        categorical = [feature for feature, scale in enumerate(scales) if scale.edges is None]
+        return lightgbm.Dataset(matrix, reference=reference, categorical_feature=categorical, params=parameters)
+
+    booster = lightgbm.Booster(parameters, dataset(training))
+    curve = []
+    if held_out:
+        booster.add_valid(dataset(held_out, booster.train_set), "held out")
+        curve.append(held_out.loss.value(held_out.base))
+    for done in range(rounds):
+        advance("Finding when to stop" if held_out else "Growing trees", done, None if held_out else rounds)
+        booster.update(fobj=lambda scores, _: training.loss.derivatives(training.base + scores))
+        if held_out:
+            judged = booster.eval_valid(lambda scores, _: ("", held_out.loss.value(held_out.base + scores), False))
+            curve.append(judged[0][2])
+            if len(curve) - 1 - np.argmin(curve) >= PATIENCE:
+                break
+    return grown_trees(parse_trees(booster.model_to_string()), scales), curve

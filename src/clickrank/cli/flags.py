@@ -1,6 +1,7 @@
 """Declaring a group of options, and reading the values that are more than one word or number."""
 
 import csv
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ class Flag:
     kind: Any = str
     parse: Callable[[Any], Any] | None = None
     example: str = ""
+    spread: bool = False  # its value is a dict of further keywords
+    repeats: Callable[[Any], list[str]] | None = None  # turns a TOML value into the flag's value at each repetition
 
     def option(self, keyword: str, panel: str) -> Any:
         text = f"{self.help}\nExample: {self.example}" if self.example else self.help
@@ -46,7 +49,13 @@ class Group:
     def take(self, given: Keywords) -> Keywords:
         """Remove this group's options from `given`. Those that were not set are left to the library's defaults."""
         values = {keyword: given.pop(keyword) for keyword in self.flags}
-        return {name: self.flags[name].value(name, value) for name, value in values.items() if value is not None}
+        keywords = {name: self.flags[name].value(name, value) for name, value in values.items() if value is not None}
+        for name in [name for name in keywords if self.flags[name].spread]:
+            further = keywords.pop(name)
+            if own := next((keyword for keyword in further if keyword in self.flags), None):
+                raise InputError(f"{own} has an option of its own. Use {flag_of(own)}, not {flag_of(name)}.")
+            keywords |= further
+        return keywords
 
 
 def choices(table: Mapping[str, str]) -> str:
@@ -61,6 +70,39 @@ def parts(text: str) -> list[str]:
 
 def names(texts: list[str]) -> list[str]:
     return [name for text in texts for name in parts(text)]
+
+
+def keys(texts: list[str]) -> list[tuple[str, ...]]:
+    found = [tuple(parts(text)) for text in texts]
+    if not all(found):
+        raise ValueError("a key has no column")
+    return found
+
+
+def spelt_keys(value: Any) -> list[str]:
+    """In a file, a key is a list of columns, or text as the flag takes it."""
+    listed = value if isinstance(value, list) else [value]
+    return [",".join(f'"{name}"' for name in key) if isinstance(key, list) else str(key) for key in listed]
+
+
+def settings(texts: list[str]) -> Keywords:
+    """NAME=VALUE, where the value is JSON if it can be, and otherwise text."""
+    found = {}
+    for text in texts:
+        name, value = (part.strip() for part in text.split("=", 1))
+        if not name:
+            raise ValueError("a name is missing")
+        try:
+            found[name.replace("-", "_")] = json.loads(value)
+        except ValueError:
+            found[name.replace("-", "_")] = value
+    return found
+
+
+def spelt_settings(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{name}={json.dumps(setting, default=str)}" for name, setting in value.items()]
+    return [str(setting) for setting in (value if isinstance(value, list) else [value])]
 
 
 def whole_numbers(text: str) -> tuple[int, ...]:

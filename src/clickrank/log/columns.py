@@ -41,7 +41,8 @@ def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
 
 def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:
     """Hash the features of these rows. Plain numbers are hashed where they lie, which saves gathering each column."""
-    in_place = all(table.schema[name].is_numeric() or name in encoder.categories for name in encoder.names)
+    columns_of = zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True)
+    in_place = all(table.schema[column].is_numeric() or name in encoder.categories for name, column in columns_of)
     hashes = np.zeros(table.n_rows if in_place else len(rows), np.uint64)
     columns = encoded_columns(table, encoder, None if in_place else rows)
     salts = mix(np.arange(len(encoder.names), dtype=np.uint64))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,24 @@ class Encoder:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Encoder":
         return cls(tuple(data["names"]), {name: tuple(c) for name, c in data["categories"].items()})
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """The columns that a table of candidates must have."""
+        return self.names
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What each of the `sources` holds."""
+        return {name: "categorical" if name in self.categories else "numeric" for name in self.sources}
+
+    def extended(self, other: "Encoder") -> "Encoder":
+        """The same features with every old code, and after those the categories that only `other` has."""
+        categories = dict(self.categories)
+        for name, known in self._codes.items():
+            if theirs := find_column(name, list(other.categories)):
+                categories[name] += tuple(text for text in other.categories[theirs] if text not in known)
+        return replace(self, categories=categories)
 
     def matrix(self, candidates: Any) -> Floats:
         """Encode a Polars, pandas or Arrow table, or a matrix whose columns are in the order of `names`.

@@ -37,7 +37,7 @@ def choose_features(
         # Without lists, the sample is drawn by each row's place in the canonical order, so that comes first.
         reading.left_out |= _leaks(log if log.has_lists else with_features(log, encoder))
         encoder = only(encoder, [name for name in encoder.names if name not in reading.left_out])
-    reading.features = {name: "categorical" if name in encoder.categories else "numeric" for name in encoder.names}
+    reading.features = encoder.kinds
     reading.left_out = {name: reading.left_out[name] for name in table.names if name in reading.left_out}
     return with_features(log, encoder)
 

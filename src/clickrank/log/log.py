@@ -1,6 +1,6 @@
 """The one type for a log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -128,6 +128,27 @@ class Log:
             **self.picked(PER_ROW, rows),
             **self.picked(PER_LIST, np.flatnonzero(lists)),
         )
+
+    def with_features(self, columns: Mapping[str, NDArray[Any]]) -> "Log":
+        """The same log with further numeric features, each a number for every row. One of a known name replaces it."""
+        table, encoder = self.features.table, self.encoder
+        added = dict(table.added)
+        for name, values in columns.items():
+            if np.shape(values) != (self.n_rows,):
+                raise InputError(f"The feature {name!r} needs one number for each of the {self.n_rows:,} rows.")
+            column = np.full(table.n_rows, np.nan, np.result_type(np.float32, values))
+            column[self.source_row] = values
+            added[name] = pl.Series(name, column)
+        names = tuple(dict.fromkeys((*encoder.names, *columns)))
+        categories = {name: texts for name, texts in encoder.categories.items() if name not in columns}
+        extended = replace(self, features=replace(self.features, table=replace(table, added=added)))
+        return extended.with_encoder(replace(encoder, names=names, categories=categories))
+
+    def with_encoder(self, encoder: Encoder) -> "Log":
+        """The same log, seen through a model's features and categories."""
+        encoder.locate(self.features.table.names, self.features.table.subject)
+        reading = replace(self.reading, features=encoder.kinds)
+        return replace(self, reading=reading, features=replace(self.features, encoder=encoder))
 
     def picked(self, fields: Sequence[str], indices: Indices) -> dict[str, Any]:
         """These entries of each of the named arrays that the log has."""

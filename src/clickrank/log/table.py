@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -40,10 +40,11 @@ class Table:
     name: str
     data: pl.DataFrame | pl.LazyFrame
     files: tuple[File, ...] = ()
+    added: dict[str, pl.Series] = field(default_factory=dict)  # derived columns, which hide any of the same name
 
     @cached_property
     def schema(self) -> pl.Schema:
-        return self.data.collect_schema()
+        return pl.Schema(self.data.collect_schema() | {name: column.dtype for name, column in self.added.items()})
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,7 +60,9 @@ class Table:
         return self.data.height if isinstance(self.data, pl.DataFrame) else sum(file.n_rows for file in self.files)
 
     def column(self, name: str, rows: Indices | None = None) -> pl.Series:
-        if isinstance(self.data, pl.DataFrame):
+        if name in self.added:
+            column = self.added[name]
+        elif isinstance(self.data, pl.DataFrame):
             column = self.data.get_column(name)
         else:
             with reading(self.name):

@@ -17,13 +17,13 @@ STEPS = 25
 NUDGE = 1e-6  # of a parameter, for derivatives
 LEAST_GAIN = 1e-3  # in log-likelihood; a smaller step ends the search
 SMALLEST = 1e-30  # a formula may underflow to 0 deep in a long list
-GRID_ONLY = ("row-skipping", "middle-bias")  # on a plain list these are the cascade
+FOR_LISTS = ("cascade",)  # the others are about rows and columns, and on a plain list would win only by mimicry
 DEEPEST = 5000  # `auto` tries no formula past this position, since each try walks through every slot
 
 # What a richer curve must gain on held-out evidence, in log-likelihood, to beat the cascade.
 # Without a margin, chance alone would make it win one time in six.
 PARAMETER_MARGIN = 1.5
-FREE_MARGIN = 3.0
+FREE_MARGIN = 4.5  # more, since the free curve also has the ordered lists' help
 FARTHEST = 1.5  # a formula must lie within this many standard errors of the free curve, as a root mean square
 FAINT = 0.02  # slots with less examination count for less in that: the free curve is a guess there
 
@@ -123,7 +123,7 @@ def fit_candidates(
     """The free curve and the formulas that `curve` calls for, each on every layout."""
     names = [curve] if curve in CURVES else []
     if curve == "auto" and max(knots.slots.position.max() for knots in layouts) <= DEEPEST:
-        names = [name for name in CURVES if name not in GRID_ONLY or any(knots.width > 1 for knots in layouts)]
+        names = list(CURVES if any(knots.width > 1 for knots in layouts) else FOR_LISTS)
     parts = list(zip(layouts, evidence, free, strict=True))
     candidates = {name: [fit_formula(CURVES[name], *part) for part in parts] for name in names}
     candidates["free"] = [

@@ -1,0 +1,1 @@
+"""The linear rankers and the factorisation machine: `logistic`, `ranksvm`, `ftrl` and `ffm`."""

@@ -8,22 +8,46 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clickrank import metrics
-    from clickrank.api import Bias, Log, Model, Simulation, estimate_bias, fit, load, read_log, simulate
+    from clickrank.api import (
+        Bias,
+        Comparison,
+        Evaluation,
+        Log,
+        Model,
+        Simulation,
+        Update,
+        compare,
+        estimate_bias,
+        evaluate,
+        features,
+        fit,
+        load,
+        read_log,
+        simulate,
+        update,
+    )
     from clickrank.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = [
     "Bias",
+    "Comparison",
+    "Evaluation",
     "InputError",
     "Log",
     "Model",
     "Simulation",
+    "Update",
+    "compare",
     "estimate_bias",
+    "evaluate",
+    "features",
     "fit",
     "load",
     "metrics",
     "read_log",
     "simulate",
+    "update",
 ]
 
 

@@ -1,6 +1,7 @@
 """The one exception for a user's mistake, and the checks of options that raise it."""
 
 from collections.abc import Collection
+from importlib.util import find_spec
 from numbers import Integral, Real
 
 
@@ -24,3 +25,13 @@ def check_count(name: str, value: object, low: int, high: int) -> None:
     """Refuse anything but a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def check_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse to go on without the modules that an optional extra installs."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise InputError(
+                f"{purpose} needs {module}, which is not installed. Install clickrank's {extra!r} extra: "
+                f'in its checkout, pip install ".[{extra}]".'
+            )

@@ -61,7 +61,7 @@ def test_the_package_runs_as_a_module():
 
 
 def test_the_manual_names_every_flag():
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
     for name, command in COMMANDS.items():
         for parameter in command.params:
             if parameter.param_type_name == "option":

@@ -16,8 +16,7 @@ from clickrank.bias.likelihood import Likelihood
 from clickrank.bias.names import CURVE_NAMES, ESTIMATORS
 from clickrank.bias.result import Bias, Curve, CurveFit, LayoutBias
 from clickrank.curves import CURVES
-from clickrank.curves.checks import check_count
-from clickrank.errors import InputError, check_choice
+from clickrank.errors import InputError, check_choice, check_count
 from clickrank.log import Log
 from clickrank.progress import advance
 

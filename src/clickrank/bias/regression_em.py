@@ -4,8 +4,6 @@ The trees learn from the posterior chance of relevance, not from labels drawn fr
 and less noise. Like any estimate from features alone, it is hedged for what production knew besides.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
@@ -60,15 +58,14 @@ def regression_em_curve(log: Log, seed: int = 0) -> FeatureCurve:
         return additive
     binned, ones = bin_features(log, rows), np.ones(len(rows))
     starts = np.flatnonzero(np.diff(log.list_of_row[rows], prepend=-1, append=-1))
-    everything = Examples(np.arange(len(rows)), starts, click * ones, examination[slot], ones, 0 * ones)
+    everything = Examples(rows, starts, click * ones, examination[slot], ones, 0 * ones)
     useful, rate = everything.informative(), ones
     if len(useful.rows):
-        codes = replace(binned, codes=binned.codes.take(useful.rows, axis=1))
-        rate = np.exp(fit_start(codes, useful, np.arange(len(useful.starts) - 1)).score(binned))
+        rate = np.exp(fit_start(binned.take(np.isin(rows, useful.rows)), useful, log).score(binned))
     relevance = np.clip(rate * click.sum() / (rate @ examination[slot]), 1e-4, 0.95)
 
     loss = Expectation(click, slot, examination)
-    boost(Part(binned, loss, logit(relevance)), ROUNDS, {**TREES, "seed": seed % 2**31}, unit=0.1)
+    boost(Part(binned, loss, logit(relevance), rows), ROUNDS, {**TREES, "seed": seed % 2**31}, unit=0.1)
     moved = np.log(loss.examination / examination)
     first = np.searchsorted(log.slots.layout, log.slots.layout)
     return hedged(additive.joint + moved - moved[first], additive.covariance)

@@ -9,11 +9,16 @@ import typer
 from clickrank import __version__
 from clickrank.cli.bias import bias
 from clickrank.cli.commands import register
+from clickrank.cli.compare import compare
 from clickrank.cli.demo import demo
+from clickrank.cli.evaluate import evaluate
 from clickrank.cli.export import export
+from clickrank.cli.features import features
 from clickrank.cli.fit import fit
 from clickrank.cli.rank import rank
+from clickrank.cli.serve import serve
 from clickrank.cli.simulate import simulate
+from clickrank.cli.update import update
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in demo, bias, fit, rank, export, simulate:
+for command in demo, bias, fit, evaluate, compare, rank, features, update, export, serve, simulate:
     register(app, command)
 
 

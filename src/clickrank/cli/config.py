@@ -26,6 +26,7 @@ def _load(context: typer.Context, path: Path | None) -> Path | None:
         if flag.startswith("--") and flag != "--config"
     }
     known = {*own, *(keyword.replace("_", "-") for group in SHARED for keyword in group.flags)}
+    repeats = {keyword: flag.repeats for group in SHARED for keyword, flag in group.flags.items() if flag.repeats}
     context.default_map = {}
     for key, value in _read(path).items():
         if (name := key.replace("_", "-")) not in known:
@@ -33,7 +34,10 @@ def _load(context: typer.Context, path: Path | None) -> Path | None:
             hint = f"Did you mean {close[0].replace('-', '_')!r}?" if close else "Its keys are the options' names."
             raise typer.BadParameter(f"{path} has an unknown key {key!r}. {hint}")
         if parameter := own.get(name):
-            context.default_map[str(parameter.name)] = [_as_text(value)] if parameter.multiple else _as_text(value)
+            if spell := repeats.get(str(parameter.name)):
+                context.default_map[str(parameter.name)] = spell(value)
+            else:
+                context.default_map[str(parameter.name)] = [_as_text(value)] if parameter.multiple else _as_text(value)
     return path
 
 

@@ -68,6 +68,8 @@ PEOPLE = Group(
         "purchase_rate": _amount("The chance that a click ends in a purchase. Default: 0.15."),
         "visitors": _count("Add user_id, with this many values."),
         "days": _amount("Add timestamp, over this many days."),
+        "habits": _amount("From 0 to 1: how much visitors differ in which positions they look at. Default: 0."),
+        "tastes": _amount("From 0 to 1: how much visitors differ in which items they like. Default: 0."),
     },
 )
 

@@ -22,6 +22,15 @@ LARGEST_CONTENT = 8 * 2**30  # bytes, unpacked
 Arrays = Mapping[str, NDArray[Any]]
 
 
+def within(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {f"{folder}/{name}": array for name, array in arrays.items()}
+
+
+def part(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Undo `within`."""
+    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{folder}/")}
+
+
 def write(path: str | Path, header: Mapping[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format": FORMAT_VERSION, **header}, ensure_ascii=False)
     with replacing(path) as scratch, scratch.open("wb") as file:

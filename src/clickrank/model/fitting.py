@@ -1,7 +1,9 @@
 """From a log to a model."""
 
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -9,16 +11,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clickrank.bias import Bias, estimate_bias
+from clickrank.bias.rates import key_columns
 from clickrank.errors import InputError
-from clickrank.log import Log, read_log
+from clickrank.log import Encoder, Log, read_log
+from clickrank.model.calibration import Calibration
+from clickrank.model.evaluation import predicted_lift
+from clickrank.model.ledger import OPEN_DAYS, Batch, Ledger, days_of
 from clickrank.model.model import Model
+from clickrank.model.rate_features import Tally
+from clickrank.model.seen import list_marks
+from clickrank.rankers.conversion import fit_conversion
 from clickrank.rankers.corrections import correct
-from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, RANKERS, Method, choose
+from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, OWN, RANKERS, Method, choose
 from clickrank.rankers.objective import Objective, choose_objective
-from clickrank.rankers.task import Settings, Task, Trained
+from clickrank.rankers.task import Scorer, Settings, Task, Trained
+from clickrank.trees.bins import MOST_CATEGORIES
+from clickrank.trees.forest import Forest
 
-COMMON_SETTINGS = ("split", "threads", "seed")
-ANY_PARAMETER = "*"  # among a method's options: it checks the names itself
+COMMON_SETTINGS = ("split", "threads", "seed", "rates")
 
 
 def fit(
@@ -34,6 +44,8 @@ def fit(
     learning_rate: float | None = None,
     threads: int | None = None,
     seed: int = 0,
+    rates: Sequence[str | Sequence[str]] = (),
+    lift: bool = False,
     **options: Any,
 ) -> Model:
     """Train a ranker that is free of the log's position bias.
@@ -50,13 +62,17 @@ def fit(
     learning_rate  by default 0.1, and less for a log with few clicks
     threads        by default all cores
     seed           the same seed and thread count give the same model, whatever the order of the rows
+    rates          keys whose corrected rates become features, such as ["item_id", ("query", "item_id")]
+    lift           also predict the lift over production, on lists that chose nothing, as `model.lift`
     options        the ranker's own, such as `pair_weights` and `pair_metric` for "lambdamart"
     """
     method, correction = choose(ranker, debias)
     given = {"split": split, "trees": trees, "leaves": leaves, "learning_rate": learning_rate, "threads": threads}
     settings = _settings(ranker, method, {**given, "seed": seed, **options})
     log = read_log(log)
-    _check_trainable(log, ranker, method)
+    keys = [[each] if isinstance(each, str) else each for each in ([rates] if isinstance(rates, str) else rates)]
+    settings = replace(settings, rates=tuple(dict.fromkeys(key_columns(log, each) for each in keys)))
+    _check_trainable(log, ranker, settings)
     goal = choose_objective(log, objective)
     if bias is not None and not isinstance(bias, Bias):
         raise InputError(f"bias= takes what estimate_bias returns, not a {type(bias).__name__}.")
@@ -66,13 +82,64 @@ def fit(
                 f"{log.name} has grades, not clicks, so there is nothing for debias={debias!r} to correct."
             )
         correction, bias = "none", None
-    with threadpool_limits(threads):
-        estimator = CORRECTIONS[correction].estimator
-        if bias is None and estimator is not None:
-            bias = estimate_bias(log, estimator, intervals=False, seed=seed)
-        trained = train(ranker, correct(log, goal, correction, bias, settings))
-    return Model(
-        ranker, correction, goal, trained.bias or bias, log.reading, log.encoder, trained.scorer, trained.training
+    fit_on = partial(_fit, ranker=ranker, debias=correction, objective=goal, settings=settings, bias=bias)
+    model = fit_on(log)
+    return replace(model, lift=predicted_lift(log, model, fit_on, settings)) if lift else model
+
+
+def refit(model: Model, log: Log, bias: Bias | None = None) -> Model:
+    """A model made the same way from another log. The curve is estimated anew, unless the user supplied it."""
+    if bias is None and model.bias is not None and model.bias.estimator == "supplied":
+        bias = model.bias
+    return _fit(log.with_encoder(model.own_encoder), model.ranker, model.debias, model.objective, model.settings, bias)
+
+
+def _fit(log: Log, ranker: str, debias: str, objective: Objective, settings: Settings, bias: Bias | None) -> Model:
+    with threadpool_limits(settings.threads) if settings.threads else nullcontext():
+        estimator = CORRECTIONS[debias].estimator
+        if bias is None and (estimator or settings.rates):
+            bias = estimate_bias(log, estimator or "auto", intervals=False, seed=settings.seed)
+        tally = Tally.of(log, settings.rates, bias)
+        ledger = _first_ledger(tally, bias)
+        log = tally.for_training(tally.nothing())
+        task = correct(log, objective, debias, bias, settings)
+        if objective.after_the_click and RANKERS[ranker].continues:
+            task = replace(task, conversion=fit_conversion(log, task.worth))
+        trained = train(ranker, task)
+        return Model(
+            ranker=ranker,
+            debias=debias,
+            objective=objective,
+            bias=trained.bias or bias,
+            reading=tally.log.reading,
+            encoder=kept_encoder(log.encoder, trained.scorer),
+            scorer=trained.scorer,
+            settings=settings,
+            training=trained.training,
+            ledger=ledger,
+            conversion=task.conversion,
+            calibration=Calibration.fit(log, trained.scorer, bias) if RANKERS[ranker].pointwise else None,
+        )
+
+
+def kept_encoder(encoder: Encoder, scorer: Scorer) -> Encoder:
+    """Trees learn nothing of the rarest categories, so their model need not name them."""
+    if not isinstance(scorer, Forest):
+        return encoder
+    return replace(encoder, categories={name: texts[:MOST_CATEGORIES] for name, texts in encoder.categories.items()})
+
+
+def _first_ledger(tally: Tally, bias: Bias | None) -> Ledger:
+    log = tally.log
+    marks, days = list_marks(log, log.encoder), days_of(log, 0)
+    last = int(days.max())
+    closed = days <= last - OPEN_DAYS
+    open_days = [(int(day), days == day) for day in np.unique(days[~closed])]
+    return Ledger(
+        closed=Batch(last - OPEN_DAYS, marks[closed], tally.sums(closed), bias),
+        batches=tuple(Batch(day, marks[lists], tally.sums(lists)) for day, lists in open_days),
+        fitted_to=last,
+        latest=None if log.time is None else int(log.time.max()),
     )
 
 
@@ -85,24 +152,29 @@ def _settings(ranker: str, method: Method, given: Mapping[str, Any]) -> Settings
     given = {name: value for name, value in given.items() if value is not None}
     shared = {field.name for field in fields(Settings)} - {"parameters"}
     for name in given:
-        passed_on = ANY_PARAMETER in method.options and name not in shared
+        passed_on = OWN in method.options and name not in shared
         if name not in (*COMMON_SETTINGS, *method.options) and not passed_on:
-            known = ", ".join(option for option in (*method.options, *COMMON_SETTINGS) if option != ANY_PARAMETER)
+            known = ", ".join(option for option in (*method.options, *COMMON_SETTINGS) if option != OWN)
             raise InputError(f"The ranker {ranker!r} has no option {name!r}. It takes: {known}.")
     own = {name: value for name, value in given.items() if name not in shared}
     return Settings(**{name: value for name, value in given.items() if name in shared}, parameters=own)
 
 
-def _check_trainable(log: Log, ranker: str, method: Method) -> None:
-    if method.needs_lists and not log.has_lists:
+def _check_trainable(log: Log, ranker: str, settings: Settings) -> None:
+    if settings.rates and ranker == "dpin":
+        raise InputError("The ranker 'dpin' keeps its own click histories, and takes no rates=.")
+    if not RANKERS[ranker].pointwise and not log.has_lists:
         raise InputError(
             f"{log.name} has no list_id, and the ranker {ranker!r} compares the items of one list. "
             "Name the column that is the same for all rows of one result list with list_id=."
         )
-    if not log.encoder.names:
+    if not log.encoder.names and not settings.rates:
         left_out = (
             f" These were left out: {', '.join(list(log.reading.left_out)[:10])}." if log.reading.left_out else ""
         )
-        raise InputError(f"{log.name} has no feature to rank by. Add columns that describe each item.{left_out}")
+        raise InputError(
+            f"{log.name} has no feature to rank by. "
+            f"Add columns that describe each item, or rank by corrected click rates with rates=.{left_out}"
+        )
     if log.click is not None and not np.any(log.click & ~log.pinned):
         raise InputError(f"{log.name} has no click on a row that is not pinned. Check which column click= names.")

@@ -13,7 +13,7 @@ from clickrank.rankers import position_feature
 from clickrank.rankers.task import HELD_OUT, Task, Trained, Training
 from clickrank.trees.additive import Start, fit_start
 from clickrank.trees.bins import Binned, bin_features
-from clickrank.trees.boosting import Loss, Part, boost
+from clickrank.trees.boosting import Booster, Loss, Part, boost
 from clickrank.trees.examples import Examples, Floats
 from clickrank.trees.forest import Forest, Tree
 from clickrank.trees.softmax import Softmax
@@ -26,11 +26,22 @@ FEWEST_GROUPS = 5  # on each side of the split
 TREES_WITHOUT_A_SPLIT = 10
 
 
+def held_rows(task: Task, examples: Examples) -> tuple[NDArray[np.bool_], str] | None:
+    """The examples that only judge, and in words how they were chosen. None if there are too few to split."""
+    if len(examples.starts) > 2 * FEWEST_GROUPS:
+        split = hold_out(task.log, task.settings.split, seed=task.settings.seed)
+        held = split.mask[task.log.list_of_row[examples.rows]]
+        if FEWEST_GROUPS <= held[examples.starts[:-1]].sum() < len(examples.starts) - FEWEST_GROUPS:
+            return held, HELD_OUT[split.by]
+    return None
+
+
 @dataclass(frozen=True)
 class Recipe:
     task: Task
     make_loss: Callable[[Examples], Loss]
     additive: bool = True
+    booster: Booster = boost
 
     def train(self, examples: Examples) -> Trained:
         log, settings = self.task.log, self.task.settings
@@ -53,13 +64,10 @@ class Recipe:
 
     def _find_rounds(self, examples: Examples, binned: Binned) -> tuple[Training, list[Tree] | None, Examples]:
         """When to stop, the trees that showed it, and the rows that they were judged on."""
-        log, settings = self.task.log, self.task.settings
-        if len(examples.starts) > 2 * FEWEST_GROUPS:
-            split = hold_out(log, settings.split, seed=settings.seed)
-            held = split.mask[log.list_of_row[examples.rows]]
-            if FEWEST_GROUPS <= held[examples.starts[:-1]].sum() < len(examples.starts) - FEWEST_GROUPS:
-                trees, training = self._grow(examples, binned, MOST_TREES, held)
-                return replace(training, held_out=HELD_OUT[split.by]), trees, examples.take(held)
+        if split := held_rows(self.task, examples):
+            held, how = split
+            trees, training = self._grow(examples, binned, MOST_TREES, held)
+            return replace(training, held_out=how), trees, examples.take(held)
         note = f"There is too little feedback to hold any out, so {TREES_WITHOUT_A_SPLIT} trees were grown."
         return Training(TREES_WITHOUT_A_SPLIT, notes=(note,)), None, examples
 
@@ -70,13 +78,12 @@ class Recipe:
         settings = self.task.settings
         learned, codes = (examples, binned) if held is None else (examples.take(~held), binned.take(~held))
         start = self._start(learned, codes)
-        part = Part(codes, self.make_loss(learned), start.scores + self._earlier_scores(learned))
+        part = Part(codes, self.make_loss(learned), start.scores + self._earlier_scores(learned), learned.rows)
         held_out = None
         if held is not None:
             judged, judged_codes = examples.take(held), binned.take(held)
-            held_out = Part(
-                judged_codes, self.make_loss(judged), start.score(judged_codes) + self._earlier_scores(judged)
-            )
+            base = start.score(judged_codes) + self._earlier_scores(judged)
+            held_out = Part(judged_codes, self.make_loss(judged), base, judged.rows)
 
         gradient, hessian = part.loss.derivatives(part.base)
         clicks = learned.target.sum() / start.dispersion
@@ -89,24 +96,23 @@ class Recipe:
             "num_threads": settings.threads or 0,
             "seed": settings.seed % 2**31,
         }
-        grown, curve = boost(part, rounds, parameters, unit, held_out)
+        grown, curve = self.booster(part, rounds, parameters, unit, held_out)
         training = Training(rounds)
         if held_out is not None:
             # The fewest trees that come within one click's worth of the best: a smaller gain is luck.
             rounds = int(np.argmax(np.array(curve) <= min(curve) + start.dispersion))
             measured = tuple(value / held_out.loss.total for value in curve)
             training = Training(rounds, measure=held_out.loss.measure, learning_curve=measured)
+            grown = grown[:rounds]
         # LightGBM reports the gain of a full step, of which a tree takes only a part.
-        shrunk = [replace(tree, gain=tree.gain * rate * (2 - rate)) for tree in grown[:rounds]]
+        shrunk = [replace(tree, gain=tree.gain * rate * (2 - rate)) for tree in grown]
         return start.trees(codes, gradient, hessian) + shrunk, training
 
     def _start(self, examples: Examples, binned: Binned) -> Start:
         if not self.additive or self.task.previous is not None:
-            return Start({}, np.zeros(len(examples.rows)), 1.0)
+            return Start({}, np.zeros(len(examples.rows)), dispersion=1.0)
         advance("Fitting the additive start")
-        log = self.task.log
-        lists = log.list_of_row[examples.rows[examples.starts[:-1]]]
-        return fit_start(binned, examples, (lists if log.query is None else log.query[lists]).astype(np.int64))
+        return fit_start(binned, examples, self.task.log)
 
     def _earlier_scores(self, examples: Examples) -> Floats | float:
         previous = self.task.previous

@@ -11,7 +11,7 @@ from clickrank.log import Log
 from clickrank.trees.examples import Floats
 
 MEASURES = ("click", "purchase", "revenue")
-EVEN_PURCHASES = 2000  # with this many purchases, clicks and purchases have an equal say in the default mix
+EVEN_PURCHASES = 250  # with this many purchases, clicks and purchases have an equal say in the default mix
 REVENUE_CAP = 0.99  # the quantile at which training caps revenue, so that one huge order does not steer the model
 HIGHEST_GRADE = 10  # whole-number labels up to this are grades, with gain 2^grade - 1; others are gains already
 
@@ -27,12 +27,22 @@ class Objective:
             return next(iter(self.weights))
         return ",".join(f"{measure}={weight:g}" for measure, weight in self.weights.items())
 
-    def worth(self, log: Log) -> Floats:
-        """Each row's worth for training, scaled so that it is as noisy as a count of clicks."""
+    @property
+    def after_the_click(self) -> bool:
+        """Whether one click can be worth more than another."""
+        return "purchase" in self.weights or "revenue" in self.weights
+
+    def value(self, log: Log) -> Floats:
+        """What each row earned, with unknown revenue filled in and the largest capped. Pinned rows earn nothing."""
         total = np.zeros(log.n_rows)
         for measure, weight in self.weights.items():
             total += weight * _for_training(log, measure)
         total[log.pinned] = 0
+        return total
+
+    def worth(self, log: Log) -> Floats:
+        """Each row's value, scaled so that it is as noisy as a count of clicks."""
+        total = self.value(log)
         if not total.any():
             raise InputError(f"No row of {log.name} has any {self} to learn from. Check the column that holds it.")
         if list(self.weights) != ["click"]:

@@ -1,7 +1,8 @@
 """What a ranker is given, and what it gives back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from clickrank.log import Log
 from clickrank.log.splits import SPLITS
 from clickrank.rankers.objective import Objective
 from clickrank.trees.examples import Floats
+from clickrank.trees.forest import Forest
 
 WHOLE_NUMBERS = {"trees": (0, 100_000), "leaves": (2, 100_000), "threads": (1, 4096), "seed": (0, 2**63)}
 
@@ -29,6 +31,7 @@ class Settings:
     pair_metric: str | None = None
     threads: int | None = None
     seed: int = 0
+    rates: Sequence[Sequence[str]] = ()  # each is the key columns of a corrected rate to use as a feature
     parameters: Mapping[str, Any] = field(default_factory=dict)  # a ranker's own further options, which it checks
 
     def __post_init__(self) -> None:
@@ -48,6 +51,13 @@ class Settings:
                 )
             for weight in self.pair_weights:
                 check_number("pair_weights", weight, 0, 1e6)
+
+    def to_json(self) -> dict[str, Any]:
+        """Parameters that are objects, such as a user's own network, are not kept."""
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        plain = str | int | float | list | tuple | dict | np.generic
+        given["parameters"] = {name: value for name, value in self.parameters.items() if isinstance(value, plain)}
+        return dict(json.loads(json.dumps(given, default=lambda value: np.asarray(value).tolist())))
 
 
 class Scorer(Protocol):
@@ -76,6 +86,7 @@ class Task:
     exposure: Floats  # by slot: what multiplies the chance of feedback there
     settings: Settings
     previous: Scorer | None = None  # a model to continue from
+    conversion: Forest | None = None  # what a click is worth, where that varies: see conversion.py
 
     @property
     def weighted_worth(self) -> Floats:

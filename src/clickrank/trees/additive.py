@@ -7,7 +7,9 @@ is a plain forest, and it sees only a feature's rank, so outliers do it no harm.
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from clickrank.log import Log
 from clickrank.trees.bins import MISSING, Binned, Matrix
 from clickrank.trees.effects import Effect, histogram, pair_effects, single_effects, table_codes
 from clickrank.trees.examples import Examples, Floats, Indices
@@ -16,6 +18,7 @@ from clickrank.trees.linear import dispersion, fit_linear, production_direction
 from clickrank.trees.softmax import Softmax
 from clickrank.trees.translate import table_tree
 
+WIDE = 200  # features; on narrower matrices, BLAS threads cost more than they save
 PAIR_SEARCHES = 2  # strong pairs hide weak ones until they are fitted
 
 
@@ -49,8 +52,14 @@ def linear_terms(binned: Binned) -> tuple[list[int], list[Floats]]:
     return numeric + gappy, [binned.scales[feature].standardised() for feature in numeric] + marks
 
 
-def fit_start(binned: Binned, examples: Examples, cluster: Indices) -> Start:
-    """`cluster` numbers the groups; those that share a number share their luck, as the lists of one query do."""
+def fit_start(binned: Binned, examples: Examples, log: Log) -> Start:
+    lists = log.list_of_row[examples.rows]
+    cluster = lists if log.query is None else log.query[lists]  # the rows of one query share their luck
+    with threadpool_limits(1 if len(binned.scales) < WIDE else None, "blas"):
+        return _fit(binned, examples, cluster.astype(np.int64))
+
+
+def _fit(binned: Binned, examples: Examples, cluster: Indices) -> Start:
     features, terms = linear_terms(binned)
     design = binned.matrix(features, terms)
     direction = production_direction(design, examples)

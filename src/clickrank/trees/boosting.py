@@ -1,18 +1,21 @@
 """LightGBM grows the trees; the gradients are ours."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from clickrank.progress import advance
 from clickrank.trees.bins import NUMERIC_BINS, Binned
-from clickrank.trees.examples import Floats
+from clickrank.trees.examples import Floats, Indices
 from clickrank.trees.forest import Tree
 from clickrank.trees.lightgbm_text import parse_trees
 from clickrank.trees.softmax import Derivatives
 from clickrank.trees.translate import booster_values, grown_trees
+
+if TYPE_CHECKING:
+    from lightgbm import Dataset
 
 PATIENCE = 20  # rounds without a better held-out loss before stopping
 
@@ -49,6 +52,22 @@ class Part:
     binned: Binned
     loss: Loss
     base: Floats  # the scores before the first tree
+    rows: Indices  # in the log
+
+
+Booster = Callable[[Part, int, Mapping[str, Any], float, Part | None], tuple[list[Tree], list[float]]]
+
+
+def stalled(curve: Sequence[float]) -> bool:
+    return bool(len(curve) - 1 - np.argmin(curve) >= PATIENCE)
+
+
+def dataset(binned: Binned, parameters: dict[str, Any], reference: "Dataset | None" = None) -> "Dataset":
+    from lightgbm import Dataset
+
+    matrix = binned.matrix(range(len(binned.scales)), [booster_values(scale) for scale in binned.scales])
+    categorical = [feature for feature, scale in enumerate(binned.scales) if scale.edges is None]
+    return Dataset(matrix, reference=reference, categorical_feature=categorical, params=parameters)
 
 
 def boost(
@@ -71,15 +90,10 @@ def boost(
         **settings,
     }
 
-    def dataset(part: Part, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
-        matrix = part.binned.matrix(range(len(scales)), [booster_values(scale) for scale in scales])
-        categorical = [feature for feature, scale in enumerate(scales) if scale.edges is None]
-        return lightgbm.Dataset(matrix, reference=reference, categorical_feature=categorical, params=parameters)
-
-    booster = lightgbm.Booster(parameters, dataset(training))
+    booster = lightgbm.Booster(parameters, dataset(training.binned, parameters))
     curve = []
     if held_out:
-        booster.add_valid(dataset(held_out, booster.train_set), "held out")
+        booster.add_valid(dataset(held_out.binned, parameters, booster.train_set), "held out")
         curve.append(held_out.loss.value(held_out.base))
     for done in range(rounds):
         advance("Finding when to stop" if held_out else "Growing trees", done, None if held_out else rounds)
@@ -87,6 +101,6 @@ def boost(
         if held_out:
             judged = booster.eval_valid(lambda scores, _: ("", held_out.loss.value(held_out.base + scores), False))
             curve.append(judged[0][2])
-            if len(curve) - 1 - np.argmin(curve) >= PATIENCE:
+            if stalled(curve):
                 break
     return grown_trees(parse_trees(booster.model_to_string()), scales), curve

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from clickrank.kernels import kernel
 from clickrank.log import Log
+from clickrank.log.hashing import mix, seeded
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -70,15 +71,13 @@ def sample(log: Log, value: Floats, exposure: Floats, seed: int, most_rows: int 
     earned = value > 0
     share = np.ones(len(exposure))
     if log.label is None:
-        share = _kept_share(slot[usable], earned[usable], len(exposure))
+        share = kept_share(slot[usable], earned[usable], len(exposure))
     if most_rows is not None:
         wanted &= uniform(log.key, seed) * share[slot[usable]].sum() < most_rows
-    rows = _draw(
-        log.starts, wanted, usable, earned, slot, share, (uniform(log.key, seed + 1) * 2**53).astype(np.uint64)
-    )
+    rows = _draw(log.starts, wanted, usable, earned, slot, share, seeded(log.key, ~seed))
     lists, slots = log.list_of_row[rows], slot[rows]
     starts = np.flatnonzero(np.diff(lists, prepend=-1, append=-1))
-    height = _prominence(log)[slots] * ~log.randomized[lists]
+    height = slot_prominence(log)[slots] * ~log.randomized[lists]
     return Examples(rows, starts, value[rows], (exposure / share)[slots], 1 / share[slots], height).informative()
 
 
@@ -88,7 +87,7 @@ def fold(log: Log, value: Floats, exposure: Floats) -> Examples | None:
         return None
     order = np.argsort(log.query, kind="stable")
     most = int(log.n_rows / LEAST_FOLD)
-    per_slot = np.column_stack((exposure * _layout_level(log, value, exposure), _prominence(log)))
+    per_slot = np.column_stack((exposure * layout_level(log, value, exposure), slot_prominence(log)))
     rows, sums = _merge(
         order, log.starts, log.query, log.randomized, log.pinned, log.fingerprints, log.slot, value, per_slot, most
     )
@@ -99,7 +98,7 @@ def fold(log: Log, value: Floats, exposure: Floats) -> Examples | None:
     return Examples(rows, starts, target, exposed, shown, height / shown).informative()
 
 
-def _kept_share(slot: NDArray[np.int32], earned: NDArray[np.bool_], n_slots: int) -> Floats:
+def kept_share(slot: NDArray[np.int32], earned: NDArray[np.bool_], n_slots: int) -> Floats:
     if len(slot) <= ROWS_WORTH_SAMPLING:
         return np.ones(n_slots)
     shown, clicks = np.bincount(slot, minlength=n_slots), np.bincount(slot[earned], minlength=n_slots)
@@ -109,7 +108,7 @@ def _kept_share(slot: NDArray[np.int32], earned: NDArray[np.bool_], n_slots: int
     return share
 
 
-def _layout_level(log: Log, value: Floats, exposure: Floats) -> Floats:
+def layout_level(log: Log, value: Floats, exposure: Floats) -> Floats:
     """Each layout's curve starts at 1, yet a phone's first slot is not clicked as often as a desktop's."""
     assert log.slot is not None
     layout = log.slots.layout
@@ -122,7 +121,7 @@ def _layout_level(log: Log, value: Floats, exposure: Floats) -> Floats:
     return level
 
 
-def _prominence(log: Log) -> Floats:
+def slot_prominence(log: Log) -> Floats:
     """For each slot, roughly the standardised production score of the item that is put there."""
     if log.slot is None:
         return np.zeros(1)
@@ -136,11 +135,8 @@ def normal_score(share: NDArray[np.floating]) -> Floats:
 
 
 def uniform(keys: NDArray[np.uint64], seed: int) -> Floats:
-    """A number in [0, 1) that depends only on the key and the seed (SplitMix64)."""
-    mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray((mixed >> np.uint64(11)) / 2.0**53)
+    """A number in [0, 1) that depends only on the key and the seed. It is unrelated to the seed's held-out lists."""
+    return np.asarray((mix(seeded(keys, seed)) >> np.uint64(11)) / 2.0**53)
 
 
 @kernel

@@ -26,7 +26,7 @@ class Lambdas:
     offset: Floats | float = 0.0  # added to the scores before they are compared
     kind: NDArray[np.int8] | None = None  # 0 no feedback, 1 click, 2 purchase
     mixing: Floats = field(default_factory=lambda: np.ones((3, 3)))
-    metric: str = "ndcg"
+    metric: str = "ndcg"  # or "map", or "pairs" for RankNet, where every pair counts alike
     sigma: float = 1.0
     measure = "1 - NDCG"
 
@@ -73,6 +73,7 @@ class Lambdas:
             self._discount,
             self._ideal,
             self.metric == "map",
+            self.metric == "pairs",
             self.sigma,
             sums,
         )
@@ -108,6 +109,7 @@ def _pairs(
     discount: Floats,
     ideal: Floats,
     by_precision: bool,
+    all_alike: bool,
     sigma: float,
     sums: NDArray[np.float32],
 ) -> None:
@@ -125,11 +127,13 @@ def _pairs(
                     if gain[ranked[b]] >= gain[i]:
                         count, total = count + 1, total + 1 / (b + 1)
                     found[b], reciprocal[b] = count, total
-            for b in range(size if a < DEEPEST_RANK else DEEPEST_RANK):
+            for b in range(size if all_alike or a < DEEPEST_RANK else DEEPEST_RANK):
                 j = ranked[b]
                 if gain[j] >= gain[i]:
                     continue
-                if by_precision:
+                if all_alike:
+                    swap = 1.0
+                elif by_precision:
                     swap = found[a] / (a + 1) - found[b] / (b + 1) + reciprocal[b] - reciprocal[a]
                     swap = abs(swap + (1 / (a + 1) - 1 / (b + 1) if b < a else 0.0)) / found[size - 1]
                 else:

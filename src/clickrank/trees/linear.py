@@ -61,10 +61,10 @@ def production_direction(design: Matrix, examples: Examples) -> Floats:
 
 
 def dispersion(design: Matrix, loss: Softmax, scores: Floats, cluster: Indices) -> float:
-    """How many times noisier the gradient is than the loss assumes, with each cluster of groups as one observation."""
+    """How many times noisier the gradient is than the loss assumes, with each cluster of rows as one observation."""
     gradient = loss.derivatives(scores)[0]
     expected = information(design, loss.examples, loss.expected(scores))
-    by_cluster = _sum_by(design, gradient, cluster[loss.examples.group])
+    by_cluster = _sum_by(design, gradient, cluster)
     used = np.diag(expected) > 1e-6
     if not used.any() or len(by_cluster) < 2:
         return 1.0
@@ -135,7 +135,7 @@ def _centred(design: Matrix, starts: Indices, weight: Floats) -> Matrix:
     out = np.empty((starts[-1] - starts[0], width), np.float32)
     mean = np.empty(width, np.float32)
     for group in range(len(starts) - 1):
-        total = 0.0
+        total = 1e-300  # a group without feedback has no weight
         for row in range(starts[group], starts[group + 1]):
             total += weight[row]
         for term in range(width):

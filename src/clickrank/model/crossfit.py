@@ -1,0 +1,67 @@
+"""Scores for a log's own lists, each from a model that did not learn from that list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clickrank.curves.walks import Floats
+from clickrank.errors import InputError
+from clickrank.log import Log, folds
+from clickrank.progress import advance
+
+if TYPE_CHECKING:
+    from clickrank.model.model import Model
+
+Fitter = Callable[[Log], "Model"]
+Scoring = Callable[["Model", Log], Floats]
+
+FOLDS, FEWER_FOLDS = 5, 3  # fewer are quicker, but each model learns from less and understates the final one more
+SMALL_ROWS = 100_000  # up to here, time is no concern
+ENOUGH_EVENTS = 15_000  # clicks, or graded lists, in one fold: the curve's error then outweighs that of sampling
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: Floats  # for each row of the judged lists
+    training_seconds: float  # for one fold
+    scoring_seconds: float  # for all the rows
+
+
+class CrossFit:
+    """Every fold is held out in turn. In a large log the last is enough, so that only one model is trained."""
+
+    def __init__(self, log: Log, split: str, seed: int) -> None:
+        events = log.n_lists if log.click is None else np.count_nonzero(log.click)
+        large = events >= FOLDS * ENOUGH_EVENTS
+        count = FOLDS if large or log.n_rows <= SMALL_ROWS else FEWER_FOLDS
+        self.log, self._fold = log, folds(log, split, count, seed)
+        self.held_out = range(count - 1 if large else 0, count)
+        self.judged: NDArray[np.bool_] = self._fold >= self.held_out.start
+        self.training_share = 1 - 1 / count
+
+    def score(self, fit_on: Fitter, scoring: Scoring) -> Scored:
+        scores, training, spent = np.empty(self.log.n_rows), [], 0.0
+        for done, fold in enumerate(self.held_out):
+            advance("Training without the lists to be judged", done, len(self.held_out))
+            held, started = self._fold == fold, perf_counter()
+            try:
+                model = fit_on(self.log.take(~held))
+            except InputError as error:
+                raise InputError(f"Training failed with some lists held out to be judged. {error}") from error
+            training.append(perf_counter() - started)
+            part, started = self.log.take(held), perf_counter()
+            scores[held[self.log.list_of_row]] = scoring(model, part)
+            spent += perf_counter() - started
+        return Scored(scores[self.judged[self.log.list_of_row]], min(training), spent)
+
+    @property
+    def note(self) -> str:
+        models = f"{len(self.held_out)} models, each trained" if len(self.held_out) > 1 else "a model trained"
+        return (
+            f"So that no list is judged by a model that learned from it, the scores come from {models} the same way "
+            f"on the other {self.training_share:.0%} of the lists. The model trained on all may do a little better."
+        )

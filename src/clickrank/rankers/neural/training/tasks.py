@@ -1,0 +1,58 @@
+"""What a click model predicts: the click and, if the objective asks, the purchase after it and the order's value.
+
+Position is assumed to play no part once an item is clicked, so only the click task ever sees it.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+
+from clickrank.rankers.neural.scorer import Blend
+from clickrank.rankers.neural.training.rows import Rows
+from clickrank.rankers.objective import MEASURES, REVENUE_CAP
+from clickrank.rankers.task import Task
+from clickrank.trees.examples import Floats
+
+
+class Tasks:
+    def __init__(self, task: Task, rows: Rows) -> None:
+        log, index, weights = task.log, rows.index, task.objective.weights
+        self.names: tuple[str, ...] = ("click",)
+        self.levels: list[float] = []  # of the later tasks: their mean, from which the network only departs
+        self.weights = {measure: weights.get(measure, 0.0) for measure in MEASURES}
+        # A grade becomes a chance, as a share of the highest gain.
+        self.click: Floats = task.worth[index] / task.worth.max() if "label" in weights else 1.0 * log.click[index]  # type: ignore[index]
+        columns = []
+        if self.weights["purchase"] or self.weights["revenue"]:
+            bought = (log.purchase if log.purchase is not None else log.revenue != 0)[index]  # type: ignore[index]
+            self.names += ("conversion",)
+            self.levels.append(log_odds(bought.sum(), self.click.sum()))
+            columns += [self.click, bought]
+        if self.weights["revenue"] and log.revenue is not None and (known := bought & (log.revenue[index] > 0)).any():
+            amounts = np.where(known, log.revenue[index], 0)
+            amounts = amounts.clip(max=np.quantile(amounts[known], REVENUE_CAP))
+            self.names += ("value",)
+            self.levels.append(0.0)
+            self.weights["revenue"] *= float(amounts[known].mean())
+            columns += [known, amounts / amounts[known].mean()]
+        self._targets = rows.tensor(np.column_stack(columns).astype(np.float32)) if columns else None
+
+    def with_later(self, loss: Tensor, outputs: Tensor, at: Tensor) -> Tensor:
+        """The click's loss plus that of the tasks after it, each a mean over all rows."""
+        if self._targets is None:
+            return loss
+        clicked, bought, *value = self._targets.index_select(0, at).T
+        loss = loss + log_loss(outputs[:, 1] + self.levels[0], bought, clicked)
+        if value:  # the Poisson deviance, whose optimum is the mean whatever the distribution
+            known, amount = value
+            deviance = outputs[:, 2].exp() - amount * (outputs[:, 2] + 1) + torch.xlogy(amount, amount)
+            loss = loss + (known * deviance).mean()
+        return loss
+
+    def blend(self, click_level: float, chance: bool = False) -> Blend:
+        return Blend([click_level, *self.levels], self.weights, chance)
+
+
+def log_odds(hits: float, trials: float) -> float:
+    return float(np.log((hits + 0.5) / (max(trials - hits, 0) + 0.5)))

@@ -12,18 +12,23 @@ from clickrank.simulation.items import Items
 from clickrank.simulation.serving import EMPTY, Integers, Served, in_slots, pinned_slots
 from clickrank.simulation.settings import Settings
 from clickrank.simulation.users import Flags
+from clickrank.simulation.visitors import Visitors
 
 FIRST_DAY = np.datetime64("2025-01-06", "us")  # A Monday; fixed, so that a seed always gives the same table.
 MICROSECONDS_A_DAY = 86_400_000_000
 
 
-def record(items: Items, served: Served, settings: Settings, rng: np.random.Generator) -> tuple[pl.DataFrame, Served]:
+def record(
+    items: Items, served: Served, visitors: Visitors, settings: Settings, rng: np.random.Generator
+) -> tuple[pl.DataFrame, Served]:
     """The log, by list and position, and the lists as far as they were logged."""
     user, attraction = settings.user(), items.truth["attraction"].to_numpy()
     loaded, clicked, attracted = np.zeros((3, *served.item.shape), dtype=bool)
     for layout, width in enumerate(settings.widths.values()):
         lists = served.layout == layout
-        visits = user.visit(in_slots(attraction, served.item[lists]), width, rng)
+        visitor, shown = served.visitor[lists], served.item[lists]
+        liked = in_slots(attraction, shown) * visitors.liking(visitor, shown)
+        visits = user.visit(liked, width, rng, visitors.attention(visitor, shown.shape[1]))
         loaded[lists], clicked[lists], attracted[lists] = visits.loaded, visits.clicked, visits.attracted
 
     kept = clicked.any(axis=1) | (not settings.only_clicked)
@@ -48,7 +53,7 @@ def _list_columns(served: Served, list_id: Integers, settings: Settings, rng: np
     lists = len(served.query)
     columns: dict[str, Any] = {"list_id": list_id, "query": served.query[list_id]}
     if settings.visitors:
-        columns["user_id"] = rng.integers(settings.visitors, size=lists)[list_id]
+        columns["user_id"] = served.visitor[list_id]
     if settings.days:
         elapsed = np.sort(rng.integers(int(settings.days * MICROSECONDS_A_DAY), size=lists))
         columns["timestamp"] = FIRST_DAY + elapsed.astype("timedelta64[us]")[list_id]

@@ -23,11 +23,12 @@ class Served:
     query: Integers
     layout: Integers
     shuffled: NDArray[np.bool_]
+    visitor: Integers
     item: Integers
 
     def take(self, lists: NDArray[np.bool_]) -> "Served":
         """Only some of the lists."""
-        return Served(self.query[lists], self.layout[lists], self.shuffled[lists], self.item[lists])
+        return Served(*(values[lists] for values in vars(self).values()))
 
 
 def in_slots(values: Floats, item: Integers) -> Floats:
@@ -81,4 +82,4 @@ def serve(items: Items, settings: Settings, rng: np.random.Generator) -> Served:
     shuffled = rng.random(lists) < settings.shuffled
     chosen = item[shuffled]
     item[shuffled] = reorder(chosen, rng.random(chosen.shape), (chosen == EMPTY) | pinned[: item.shape[1]])
-    return Served(query, layout, shuffled, item)
+    return Served(query, layout, shuffled, rng.integers(settings.visitors or 1, size=lists), item)

@@ -34,7 +34,10 @@ _AMOUNTS = {
     "purchase_rate": (1e-6, 0.99),
     "next_page": (0, 1),
     "days": (1e-3, 36_500),
+    "habits": (0, 1),
+    "tastes": (0, 1),
 }
+_NEEDS = {"next_page": "page_size", "purchase_rate": "purchases", "habits": "visitors", "tastes": "visitors"}
 _CATALOGUE_ONLY = ("features", "categorical", "missing", "relevance", "candidates", "skill")
 
 
@@ -74,6 +77,8 @@ class Settings:
     purchases: bool = False
     purchase_rate: float = 0.15
     visitors: int | None = None
+    habits: float = 0.0
+    tastes: float = 0.0
     days: float | None = None
     only_clicked: bool = False
 
@@ -94,7 +99,7 @@ class Settings:
         for name in ("purchases", "only_clicked"):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        for name, switch in (("next_page", "page_size"), ("purchase_rate", "purchases")):
+        for name, switch in _NEEDS.items():
             if getattr(self, name) != getattr(Settings, name) and not getattr(self, switch):
                 raise InputError(f"{name} has no effect without {switch}. Give that too.")
         check_choice("relevance", self.relevance, RELEVANCE)

@@ -1,7 +1,7 @@
 """Simulated users: the walk that they take over a list, and the exact chances that follow from it.
 
 Arrays have a row for each list and a column for each slot. Slots past a list's end have an attraction of 0.
-Each page is read afresh from its top, by those who load it.
+Each page is read afresh from its top, by those who load it. `attention` scales the chance that a slot is examined.
 """
 
 from collections.abc import Mapping
@@ -78,7 +78,9 @@ class User:
             check_number(name, value, *USER_PARAMETERS[name])
         return cls(kind, click_scale, page_size, next_page, **{**USERS[kind], **given})
 
-    def visit(self, attraction: Floats, width: int, rng: np.random.Generator) -> Visits:
+    def visit(
+        self, attraction: Floats, width: int, rng: np.random.Generator, attention: Floats | float = 1.0
+    ) -> Visits:
         """Walk over each list once, slot by slot."""
         lists, slots = attraction.shape
 
@@ -87,7 +89,7 @@ class User:
 
         loaded, clicked, attracted = np.zeros((3, lists, slots), dtype=bool)
         here = np.ones(lists, dtype=bool)  # Has loaded this page and is not yet satisfied.
-        noticed, lure = self._noticed(slots, width), self._lure(attraction)
+        noticed, lure = self._noticed(slots, width) * attention, self._lure(attraction)
         onward = self.alpha
         for slot in range(slots):
             place = slot % self.page_size
@@ -98,7 +100,7 @@ class User:
                 onward = min(onward * self.beta, 1.0)
             if place % width == 0:
                 skipping = happens(self.gamma)
-            examined = reading & here & ~skipping & happens(noticed[slot])
+            examined = reading & here & ~skipping & happens(noticed[..., slot])
             interest = rng.random(lists)
             loaded[:, slot] = on_page
             attracted[:, slot] = examined & (interest < attraction[:, slot])
@@ -107,17 +109,17 @@ class User:
             reading &= skipping | happens(onward)
         return Visits(loaded, clicked, attracted)
 
-    def chances(self, attraction: Floats, width: int) -> Chances:
+    def chances(self, attraction: Floats, width: int, attention: Floats | float = 1.0) -> Chances:
         """The expected value of `visit`, by formula."""
         loaded, examined = np.empty((2, *attraction.shape))
-        here = np.ones((len(attraction), 1))
+        here, satisfies = np.ones((len(attraction), 1)), self.satisfied * attraction * attention
         for start in range(0, attraction.shape[1], self.page_size):
             page = np.s_[:, start : start + self.page_size]
-            ends_visit = self.satisfied * attraction[page]
+            ends_visit = satisfies[page]
             on_page = self._reached(ends_visit.shape[1], width) * walks.cascade(1 - ends_visit)
             loaded[page], examined[page] = here, here * on_page
             here = here * self.next_page * (1 - (on_page * ends_visit).sum(axis=1, keepdims=True))
-        examined *= self._noticed(attraction.shape[1], width)
+        examined *= self._noticed(attraction.shape[1], width) * attention
         return Chances(loaded, examined * (attraction + self._lure(attraction)), examined * attraction)
 
     def _reached(self, slots: int, width: int) -> Floats:

@@ -17,9 +17,10 @@ from clickrank.simulation.items import Items
 from clickrank.simulation.recording import record
 from clickrank.simulation.serving import EMPTY, Integers, Served, in_slots, pinned_slots, reorder, serve
 from clickrank.simulation.settings import MAX_ROWS, Settings
+from clickrank.simulation.visitors import Visitors
 
 # Each stage draws from its own stream, so that changing the users, say, leaves the items and their order alone.
-WORLD, ITEMS, SERVING, VISITS, UNSEEN, SHUFFLES, TIES = range(7)
+WORLD, ITEMS, SERVING, VISITS, UNSEEN, SHUFFLES, TIES, VISITORS = range(8)
 CURVE_ROWS = 500_000  # Shuffled rows behind the true curve: enough for three digits where it is not exact.
 
 
@@ -34,6 +35,7 @@ class Simulation:
     _served: Served  # Every list in full.
     _logged: Served  # The lists and pages that are in the table.
     _attraction: Floats  # Of each item.
+    _visitors: Visitors
 
     def __repr__(self) -> str:
         return (
@@ -51,19 +53,21 @@ class Simulation:
         """The true curve: layout, position, row, column, examination, page and reach.
 
         `examination` is the click rate that each slot would have if the lists were shuffled, relative to the first
-        slot's. For cascade and trust users that is an average over this log's items, good to about three digits; for
-        the others it is exactly the relative chance of being examined. It includes `reach`, the chance that the
-        slot's page is loaded.
+        slot's. For cascade and trust users, and with habits, that is an average over this log's items and visitors,
+        good to two or three digits; otherwise it is exactly the relative chance of being examined. It includes
+        `reach`, the chance that the slot's page is loaded.
         """
         rng = _stream(self.settings, SHUFFLES)
         served = self._served.item
         # Taking the longest list makes sure that every slot has an item.
         lists = np.append(rng.integers(len(served), size=CURVE_ROWS // served.shape[1]), np.argmax(served[:, -1]))
-        item = served[lists]
-        attraction = in_slots(self._attraction, reorder(item, rng.random(item.shape), item == EMPTY))
+        item, visitor = served[lists], self._served.visitor[lists]
+        item = reorder(item, rng.random(item.shape), item == EMPTY)
+        attraction = in_slots(self._attraction, item) * self._visitors.liking(visitor, item)
+        attention = self._visitors.attention(visitor, item.shape[1])
         user, slot, tables = self.settings.user(), np.arange(item.shape[1]), []
         for layout, width in self.settings.widths.items():
-            chances = user.chances(attraction, width)
+            chances = user.chances(attraction, width, attention)
             rate = chances.clicked.sum(axis=0) / attraction.sum(axis=0)
             columns = {"layout": layout, "position": slot + 1, "row": slot // width + 1, "column": slot % width + 1}
             paging = {"page": slot // user.page_size + 1, "reach": chances.loaded.mean(axis=0, where=item != EMPTY)}
@@ -89,7 +93,7 @@ class Simulation:
         """The lift in "click", and any "purchase" and "revenue", from ordering the unshuffled lists by these scores.
 
         There is a score for each row of `table`, and 0.12 means 12% more. Both orders of the logged rows are shown to
-        new users, whose feedback is computed exactly. Pinned rows keep their slots and count on both sides.
+        each list's visitor, whose feedback is computed exactly. Pinned rows keep their slots and count on both sides.
         Tied scores are put in a random order.
         """
         values = np.asarray(scores, dtype=np.float64)
@@ -101,17 +105,19 @@ class Simulation:
         row = np.where(present, np.cumsum(present).reshape(present.shape) - 1, EMPTY)[ordered]
         fixed = (row == EMPTY) | pinned_slots(self.settings, row.shape[1])
         mixed = reorder(row, _stream(self.settings, TIES).random(row.shape), fixed)
-        layout = self._logged.layout[ordered]
-        before, after = self._feedback(row, layout), self._feedback(reorder(mixed, values[mixed], fixed), layout)
+        lists = self._logged.take(ordered)
+        before, after = self._feedback(row, lists), self._feedback(reorder(mixed, values[mixed], fixed), lists)
         return {measure: after[measure] / before[measure] - 1 for measure in before}
 
-    def _feedback(self, row: Integers, layouts: Integers) -> dict[str, float]:
+    def _feedback(self, row: Integers, lists: Served) -> dict[str, float]:
         """Expected totals when each slot shows this row of the table."""
         attraction = in_slots(self.truth["attraction"].to_numpy(), row)
+        attention = self._visitors.attention(lists.visitor, row.shape[1])
         clicked, attracted = np.empty((2, *row.shape))
         for layout, width in enumerate(self.settings.widths.values()):
-            chances = self.settings.user().chances(attraction[layouts == layout], width)
-            clicked[layouts == layout], attracted[layouts == layout] = chances.clicked, chances.attracted
+            own = lists.layout == layout
+            chances = self.settings.user().chances(attraction[own], width, attention[own])
+            clicked[own], attracted[own] = chances.clicked, chances.attracted
         totals = {"click": float(clicked.sum())}
         if self.settings.purchases:
             for measure, column in (("purchase", "purchase_chance"), ("revenue", "expected_revenue")):
@@ -152,6 +158,8 @@ def simulate(lists: int = Settings.lists, seed: int = 0, **options: Any) -> Simu
         purchases=False      adds purchase and revenue, and the catalogue's feature price
         purchase_rate=0.15   chance that a click on an average item ends in a purchase
         visitors=None        distinct values of user_id
+        habits=0.0           0 to 1: how far each visitor neglects the slots away from a favourite one
+        tastes=0.0           0 to 1: how far each visitor neglects one end of the first feature's range
         days=None            days that timestamp spans, rising with list_id
         only_clicked=False   drop the lists without a click, which leaves fewer than `lists`
 
@@ -161,7 +169,8 @@ def simulate(lists: int = Settings.lists, seed: int = 0, **options: Any) -> Simu
         log                  `read_log(table)`, in the same row order
         truth                for each row of the table: grade (0 to 4, or the source's label), attraction (click
                              chance when examined), production (its score before noise), and with purchases
-                             purchase_chance and expected_revenue (both when examined)
+                             purchase_chance and expected_revenue (both when examined). With habits, also attention:
+                             the share of the slot's usual examination that this visitor gives it
         examination          the true curve: layout, position, row, column, examination, page, reach
         unseen(lists, seed)  all candidates of new queries: list_id, the features and the truth's columns.
                              For a graded table, `unseen(source=held_out_rows)`
@@ -170,9 +179,10 @@ def simulate(lists: int = Settings.lists, seed: int = 0, **options: Any) -> Simu
     settings = Settings.from_options(lists=lists, seed=seed, **options)
     world, items = _make_items(settings)
     served = serve(items, settings, _stream(settings, SERVING))
-    table, logged = record(items, served, settings, _stream(settings, VISITS))
-    truth = items.truth[table["item_id"]]
-    return Simulation(settings, table, truth, world, served, logged, items.truth["attraction"].to_numpy())
+    visitors = Visitors.of(items, settings, _stream(settings, VISITORS))
+    table, logged = record(items, served, visitors, settings, _stream(settings, VISITS))
+    truth, attraction = visitors.truth(items, logged), items.truth["attraction"].to_numpy()
+    return Simulation(settings, table, truth, world, served, logged, attraction, visitors)
 
 
 def _make_items(settings: Settings) -> tuple[Catalogue | GradedTable, Items]:

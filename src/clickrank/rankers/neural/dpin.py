@@ -68,7 +68,7 @@ class Past(NamedTuple):
 
 
 def position_wise(layers: Layers, design: Design, context: Array, layout: Array, clicked: Array, past: Past) -> Array:
-    """[B, K, 2 width]: each position's share of the combination layer. `clicked` is the embedded rows, [B, H, inputs]."""
+    """[B, K, 2 width]: each position's share of the combination layer. `clicked` is embedded, [B, H, inputs]."""
     width = design.width
     context = layers.join([context, layers.embed("dpin.layouts", layout, len(design.layouts), width)])
     clicks = layers.relu(layers.dense("dpin.click", layers.join([clicked, past.age]), width))

@@ -41,7 +41,7 @@ class Anchor:
         self._pull = rows.tensor(self.strength * (clicks + earned.mean()) / (shown + 1) / 2)
 
     def penalty(self, departure: Tensor, slot: Tensor) -> Tensor:
-        """The squared mean departure at each slot, from products of distinct rows so that their spread costs nothing."""
+        """The squared mean departure at each slot, from products of distinct rows so that spread costs nothing."""
         moments = torch.stack((torch.ones_like(departure), departure, departure.square()), 1)
         count, total, squares = group_sums(moments, slot, len(self.curve)).T
         return (self._pull * (total.square() - squares) / (count - 1).clamp(min=1)).sum() / len(departure)

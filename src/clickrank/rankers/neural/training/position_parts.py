@@ -125,7 +125,7 @@ class Pal(Anchored):
 
 
 def pal_loss(seen: Tensor, attracted: Tensor, click: Tensor) -> Tensor:
-    """The log loss of the product of two sigmoids. Its odds are 1 / (e^-a + e^-b + e^-(a+b)), which never rounds to 1."""
+    """The log loss of the product of two sigmoids. It goes by the odds, 1 / (e^-a + e^-b + e^-(a+b)), for precision."""
     return log_loss(-torch.logaddexp(torch.logaddexp(-seen, -attracted), -seen - attracted), click, reduction="none")
 
 

@@ -86,8 +86,10 @@ def compare(
         curve = given_curve(log, bias, bias_options, training.get("seed", 0))
         found = clickrank.compare(log, baseline=baseline, bias=curve, **contest, **training)
         if report:
-            parts = {"log": log, "bias": found.bias, "model": found.model, "evaluation": found.evaluation}
-            write_report(report, **parts, sections=[comparison_section(found)])  # type: ignore[arg-type]
+            sections = [comparison_section(found)]
+            write_report(
+                report, log=log, bias=found.bias, model=found.model, evaluation=found.evaluation, sections=sections
+            )
         saved = output if found.model else None
         if saved:
             found.save(saved)  # last, so that no failure can cost the old model

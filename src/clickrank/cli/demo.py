@@ -1,5 +1,6 @@
 """`clickrank demo`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +30,12 @@ def demo(
 
     import clickrank
     from clickrank.cli import shop, summaries, terminal
+    from clickrank.model.evaluation import predicted_lift
     from clickrank.progress import advance
+    from clickrank.report import lift as about_lift
     from clickrank.report import write_report
     from clickrank.report.blocks import Heading, Paragraph
-    from clickrank.report.truth import curve_table, ndcg_table, truth_section
+    from clickrank.report.truth import curve_table, lift_beside_truth, ndcg_table, truth_section
 
     with terminal.progress():
         advance("Simulating a shop")
@@ -41,19 +44,25 @@ def demo(
         log = clickrank.read_log(log_path)
         bias = clickrank.estimate_bias(log, seed=seed)
         model = clickrank.fit(log, bias=bias, seed=seed)
+        lift = predicted_lift(log, model, bias)
+        model = replace(model, lift=lift)
         uncorrected = clickrank.fit(log, debias="none", seed=seed)
         advance("Scoring new searches against the truth")
         ndcg = shop.true_ndcg(world, {"uncorrected": uncorrected, "clickrank": model})
-        truth = truth_section(shop.STORY, ndcg, bias, world.examination)
+        true_lift = world.true_lift(model.score_log(log))
+        truth = truth_section(shop.STORY, ndcg, bias, world.examination, lift_beside_truth(lift, true_lift))
         write_report(report, log=log, bias=bias, model=model, sections=[truth])
         model.save(model_path)
 
     if as_json:
         result = {"ndcg": ndcg, "true_examination": world.examination.to_dicts(), "bias": summaries.bias_json(bias)}
+        result |= {"lift": lift.to_json(), "true_lift": true_lift}
         terminal.show_json({**result, "model": model.summary(), "log": log.reading.to_json()})
         return
     terminal.show([Paragraph(shop.STORY), *summaries.log_summary(log), *summaries.bias_summary(bias)])
     terminal.show([Heading("The true curve beside the estimate"), curve_table(bias, world.examination)])
     terminal.show([*summaries.model_summary(model), Heading("True NDCG@10 on new searches"), ndcg_table(ndcg)])
+    terminal.show([Heading("The predicted lift beside the true one"), lift_beside_truth(lift, true_lift)])
+    terminal.show([Heading("Verdict"), *map(Paragraph, [*about_lift.uncorrected(lift), lift.sentence])])
     terminal.show_written(log_path, model_path, report)
     terminal.show_next("fit", "YOUR_LOG", "-o", "your.model", "--report", "your.html")

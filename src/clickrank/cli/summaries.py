@@ -5,9 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from clickrank.bias import Bias
+from clickrank.comparison import Comparison
+from clickrank.lift import Evaluation
 from clickrank.log import Log
 from clickrank.model import Model
 from clickrank.report import bias as about_bias
+from clickrank.report import comparison as about_comparison
+from clickrank.report import lift as about_lift
 from clickrank.report import model as about_model
 from clickrank.report import reading as about_reading
 from clickrank.report.blocks import Block, Heading, Notes, Paragraph, Table
@@ -61,6 +65,28 @@ def model_summary(model: Model) -> Iterator[Block]:
     yield Notes([*(": ".join(row) for row in about_model.recipe(model).rows), *model.training.notes])
     yield Paragraph("")
     yield about_model.importance_table(model.importance(), 0, FEATURES)
+
+
+def lift_summary(found: Evaluation, checks: bool = False) -> Iterator[Block]:
+    """The verdict comes last. `checks` adds what stands beside the lift."""
+    yield from (Heading("Predicted lift"), Paragraph(about_lift.basis(found)), about_lift.lift_table(found))
+    yield Notes([*found.notes, *([about_lift.flip(found)] if found.sensitivity else [])])
+    if checks and 0 < len(found.layouts) <= MOST_LAYOUTS:
+        yield from (Heading("By layout"), about_lift.layout_table(found))
+    if checks and found.estimates:
+        yield from (Heading("Three estimates"), about_lift.estimate_table(found))
+    if checks and found.shuffled:
+        yield from (Heading("The direct result on shuffled lists"), *about_lift.shuffled(found))
+    if checks and found.concentration:
+        yield from (Heading("Who gets the top slots"), about_lift.concentration(found))
+    yield from (Heading("Verdict"), *map(Paragraph, [*about_lift.uncorrected(found), found.sentence]))
+
+
+def comparison_summary(found: Comparison) -> Iterator[Block]:
+    yield from (Heading("Methods compared"), Paragraph(about_comparison.basis(found)))
+    yield about_comparison.entry_table(found, brief=True)
+    yield from (about_comparison.notes(found), Paragraph(about_comparison.finding(found)))
+    yield from lift_summary(found.evaluation)
 
 
 def bias_json(bias: Bias) -> dict[str, Any]:

@@ -189,7 +189,8 @@ def _feedback(log: Log) -> tuple[dict[str, Floats], list[str]]:
     assert log.click is not None
     if not np.any(log.click & ~log.pinned):
         raise InputError(f"The lists of {log.name} that can be judged have no click. Use a larger log.")
-    measures, notes = {"click": log.click.astype(np.float64)}, []
+    measures: dict[str, Floats] = {"click": log.click.astype(np.float64)}
+    notes = []
     if log.purchase is not None:
         measures["purchase"] = log.purchase.astype(np.float64)
     if log.revenue is not None:
@@ -201,7 +202,7 @@ def _feedback(log: Log) -> tuple[dict[str, Floats], list[str]]:
             then = "Each counts as the mean of the others." if known.size else "No lift in revenue can be given."
             notes.append(f"The revenue of {counted(unknown.sum(), 'purchase')} is unknown. {then}")
     if log.bid is not None and np.isfinite(log.bid).any():
-        measures["bid"] = log.click * np.nan_to_num(log.bid, nan=float(np.nanmean(log.bid)))
+        measures["bid"] = measures["click"] * np.nan_to_num(log.bid, nan=float(np.nanmean(log.bid)))
     return {name: values for name, values in measures.items() if values.sum() > 0}, notes
 
 

@@ -44,7 +44,7 @@ class Shown:
     def above(self, values: Floats) -> Floats:
         """For each place, the sum over the places before it in its list."""
         before = np.cumsum(values) - values
-        return before - before[self.first]
+        return np.asarray(before - before[self.first])
 
     def tier(self, place: Floats | Ints) -> Ints:
         return (TIERS * np.sqrt((place + 0.5) / self.size)).astype(np.int64)
@@ -89,7 +89,7 @@ class Order:
     def _shared(self, values: Floats) -> Floats:
         if self._ties is None:
             return values
-        return (np.bincount(self._ties, values) / np.bincount(self._ties))[self._ties]
+        return np.asarray(np.bincount(self._ties, values) / np.bincount(self._ties))[self._ties]
 
 
 def sums(groups: Ints, values: Floats, count: int) -> Floats:

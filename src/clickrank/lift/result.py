@@ -22,8 +22,12 @@ class Lift:
         return "better" if self.low > 0 else "worse" if self.high < 0 else "cannot tell"
 
     @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.high)
+
+    @property
     def interval(self) -> str:
-        return f"{self.low:+.1%} to {self.high:+.1%}" if math.isfinite(self.high) else "unknown"
+        return f"{self.low:+.1%} to {self.high:+.1%}" if self.bounded else "unknown"
 
     def __str__(self) -> str:
         return f"{self.value:+.1%} (95% interval: {self.interval})"

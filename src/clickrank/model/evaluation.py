@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clickrank.bias import Bias, estimate_bias
+from clickrank.bias import ESTIMATORS, Bias, estimate_bias
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_count
 from clickrank.lift.clicks import ClickJudge
@@ -20,13 +20,12 @@ from clickrank.log import Encoder, Log, read_log
 from clickrank.log.reading import counted
 from clickrank.log.roles import named_column
 from clickrank.metrics.arrays import numbers
-from clickrank.model.crossfit import CrossFit, Fitter, Scoring
+from clickrank.model.crossfit import CrossFit, Scoring
 from clickrank.model.model import Model
 from clickrank.model.placement import placement_scores
 from clickrank.model.seen import seen_lists
 from clickrank.progress import advance
 from clickrank.rankers.objective import Objective, choose_objective
-from clickrank.rankers.task import Settings
 
 # With less than this share of the lists new to the model, and fewer than this many, the log is its training log.
 NEW_SHARE, NEW_LISTS = 0.05, 200
@@ -74,10 +73,7 @@ def evaluate(
     scoring: Scoring = placement_scores if placement else scores_for
     seen, curve = seen_lists(log, model.own_encoder, model.trained_on), curve_for(log, bias, seed)
     if np.count_nonzero(~seen) < min(NEW_SHARE * log.n_lists, NEW_LISTS):
-        from clickrank.model.fitting import refit
-
-        plan = CrossFit(log, model.settings.split, model.settings.seed)
-        found = _cross_fitted(plan, partial(refit, model), curve, goal, scoring, against, seed)
+        found = _cross_fitted(log, model, curve, goal, scoring, against, seed)
         return _noted(found, "The model was trained on this log.")
     advance("Scoring the log")
     new = log.take(~seen) if seen.any() else log
@@ -90,21 +86,14 @@ def evaluate(
     return replace(found, trained_on=int(seen.sum()))
 
 
-def predicted_lift(
-    log: Log,
-    model: Model,
-    fit_on: Fitter,
-    settings: Settings,
-    measured: Bias | None = None,
-    uncorrected: Fitter | None = None,
-) -> Evaluation:
+def predicted_lift(log: Log, model: Model, measured: Bias | None = None, uncorrected: bool = True) -> Evaluation:
     """The lift of a model on its own log. `measured` is that log's curve, if it is at hand already."""
     check_judgeable(log, None)
-    curve, own = curve_for(log, measured, settings.seed), model.bias
+    seed = model.settings.seed
+    curve, own = curve_for(log, measured, seed), model.bias
     if curve and own and curve.evidence not in MEASURED and (own.evidence in MEASURED or own.estimator == "supplied"):
         curve = own
-    plan = CrossFit(log, settings.split, settings.seed)
-    return _cross_fitted(plan, fit_on, curve, model.objective, scores_for, None, settings.seed, uncorrected)
+    return _cross_fitted(log, model, curve, model.objective, scores_for, None, seed, uncorrected)
 
 
 def scores_for(model: Model, log: Log) -> Floats:
@@ -170,17 +159,22 @@ def beside_uncorrected(found: Evaluation, judge: Judge, scores: Floats, uncorrec
 
 
 def _cross_fitted(
-    plan: CrossFit,
-    fit_on: Fitter,
+    log: Log,
+    model: Model,
     curve: Bias | None,
     goal: Objective,
     scoring: Scoring,
     baseline: Baseline,
     seed: int,
-    uncorrected: Fitter | None = None,
+    uncorrected: bool = False,
 ) -> Evaluation:
-    scores = plan.score(fit_on, scoring).scores
-    theirs = plan.score(uncorrected, scoring).scores if uncorrected else None
+    from clickrank.model.fitting import refit
+
+    plan = CrossFit(log, model.settings.split, model.settings.seed)
+    trained_with = model.bias if model.bias and model.bias.estimator in (*ESTIMATORS, "supplied") else None
+    scores, theirs = plan.score(partial(refit, model, bias=trained_with), scoring).scores, None
+    if uncorrected and model.debias != "none":
+        theirs = plan.score(partial(refit, replace(model, debias="none")), scoring).scores
     judge = judge_for(plan.log.take(plan.judged), curve, goal, scores, part_of(baseline, plan.log, plan.judged), seed)
     found = replace(_noted(judge.evaluate(scores), plan.note), folds=len(plan.held_out))
     return found if theirs is None else beside_uncorrected(found, judge, scores, theirs)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import fields, replace
-from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -82,9 +81,8 @@ def fit(
                 f"{log.name} has grades, not clicks, so there is nothing for debias={debias!r} to correct."
             )
         correction, bias = "none", None
-    fit_on = partial(_fit, ranker=ranker, debias=correction, objective=goal, settings=settings, bias=bias)
-    model = fit_on(log)
-    return replace(model, lift=predicted_lift(log, model, fit_on, settings)) if lift else model
+    model = _fit(log, ranker, correction, goal, settings, bias)
+    return replace(model, lift=predicted_lift(log, model)) if lift else model
 
 
 def refit(model: Model, log: Log, bias: Bias | None = None) -> Model:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from clickrank.lift import Lift
+
 Values = Sequence[float | None]  # None is unknown
 
 
@@ -45,12 +47,12 @@ class Chart:
     """Only the title may hold the user's text: it is set by the browser, and the rest by Matplotlib."""
 
     title: str
-    x: Sequence[int]
+    x: Sequence[float]
     lines: Sequence[Line]
     x_label: str
     y_label: str
     from_zero: bool = True
-    mark: tuple[int, str] | None = None  # a labelled upright line
+    mark: tuple[float, str] | None = None  # a labelled upright line
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,26 @@ class HeatMap:
 
 
 @dataclass(frozen=True)
+class Intervals:
+    """Lifts on one scale. Each row is a label, a lift, and whether it stands out."""
+
+    title: str
+    rows: Sequence[tuple[str, Lift, bool]]
+
+    def across(self, lift: float) -> str:
+        """Where a lift lies, as a CSS share of the width. An unbounded interval runs off the edges."""
+        ends = [0.0, *(own.value for _, own, _ in self.rows)]
+        ends += [end for _, own, _ in self.rows if own.bounded for end in (own.low, own.high)]
+        margin = (max(ends) - min(ends)) * 0.05 or 0.01
+        low, high = min(ends) - margin, max(ends) + margin
+        return f"{min(max((lift - low) / (high - low), 0), 1):.1%}"
+
+
+@dataclass(frozen=True)
 class Gallery:
     """Figures side by side, or one under another on a narrow screen."""
 
-    figures: Sequence[Chart | HeatMap]
+    figures: Sequence[Chart | HeatMap | Intervals]
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def lift_section(found: Evaluation) -> Section:
             "The doubly robust estimate is the one reported. The other two take it that clicks depend on the slot and "
             "the item alone, so they differ from it where users trust the top slots or stop early."
         )
-        blocks += [Heading("Three estimates"), Paragraph(text), _estimates(found)]
+        blocks += [Heading("Three estimates"), Paragraph(text), estimate_table(found)]
     if found.shuffled:
         blocks += [Heading("The direct result on shuffled lists"), *shuffled(found)]
     if found.concentration:
@@ -135,7 +135,7 @@ def _intervals(found: Evaluation) -> Intervals:
     return Intervals(f"Lift over {found.baseline}, with 95% intervals", rows)
 
 
-def _estimates(found: Evaluation) -> Table:
+def estimate_table(found: Evaluation) -> Table:
     rows = [
         (ESTIMATORS[name].capitalize(), TITLES[measure], *cells(lifts[measure]))
         for measure in found.lift

@@ -8,6 +8,7 @@ from clickrank.log.reading import counted
 from clickrank.rankers.methods import CORRECTIONS, RANKERS
 from clickrank.report.blocks import Block, Chart, Folded, Gallery, Heading, Line, Notes, Paragraph, Section, Table
 from clickrank.report.words import joined, percent
+from clickrank.trees.forest import Forest
 
 if TYPE_CHECKING:
     from clickrank.model import Model
@@ -35,13 +36,16 @@ def model_section(model: "Model") -> Section:
 
 def recipe(model: "Model") -> Table:
     training = model.training
-    trees = f"{training.trees:,}" + (f", chosen on held-out data ({training.held_out})" if training.held_out else "")
     rows = [
         ("ranker", f"{model.ranker} ({RANKERS[model.ranker].summary})"),
         ("debias", f"{model.debias} ({CORRECTIONS[model.debias].summary})"),
         ("objective", f"{model.objective} ({_aim(model)})"),
-        ("trees", trees),
     ]
+    if isinstance(model.scorer, Forest):
+        chosen = f", chosen on held-out data ({training.held_out})" if training.held_out else ""
+        rows.append(("trees", f"{training.trees:,}{chosen}"))
+    elif training.held_out:
+        rows.append(("held out", training.held_out))
     return Table(("Choice", "Value"), rows, labels=2)
 
 
@@ -78,9 +82,13 @@ def _learning_curve(model: "Model") -> list[Block]:
     training = model.training
     rounds = range(len(training.learning_curve))
     line = Line("Held out", training.learning_curve)
+    if not isinstance(model.scorer, Forest):
+        text = "Lower is better. The loss is on data that training did not see, and it decided how far training went."
+        chart = Chart(f"Held-out {training.measure}", rounds, [line], "Round", "Loss", from_zero=False)
+        return [Paragraph(text), Gallery([chart])]
     kept = (training.trees, f"Kept: {counted(training.trees, 'tree')}")
     chart = Chart(f"Held-out {training.measure}", rounds, [line], "Trees", "Loss", from_zero=False, mark=kept)
     text = "Lower is better. Trees were added for as long as they helped on lists that training did not see."
     if not training.trees:
-        text += " None helped, so the model is its additive start alone."
+        text += " None helped, so none was added."
     return [Paragraph(text), Gallery([chart])]

@@ -11,11 +11,13 @@ from clickrank.progress import advance
 from clickrank.report import words
 from clickrank.report.bias import bias_section, curve_section, grid_section
 from clickrank.report.blocks import Section
+from clickrank.report.lift import lift_section
 from clickrank.report.model import model_section
 from clickrank.report.reading import reading_section
 
 if TYPE_CHECKING:
     from clickrank.bias import Bias
+    from clickrank.lift import Evaluation
     from clickrank.log import Log
     from clickrank.model import Model
 
@@ -26,25 +28,28 @@ def write_report(
     log: "Log | None" = None,
     bias: "Bias | None" = None,
     model: "Model | None" = None,
+    evaluation: "Evaluation | None" = None,
     sections: Sequence[Section] = (),
 ) -> None:
     """Write a report on whichever of these are given. A failure leaves any file at `path` as it was.
 
-    A model brings its own bias and the account of its log. Pass a `bias` from `estimate_bias` to show intervals.
-    Of further `sections`, those with findings come first and the others follow the bias.
+    A model brings its own bias, its lift if it has one, and the account of its log. Pass a `bias` from `estimate_bias`
+    to show intervals. Of further `sections`, those with findings come first and the others follow the bias.
     """
     advance("Writing the report")
     bias = bias or (model.bias if model else None)
+    evaluation = evaluation or (model.lift if model else None)
     reading = log.reading if log else model.reading if model else None
     found = [
         *(section for section in sections if section.findings),
+        lift_section(evaluation) if evaluation else None,
         *([bias_section(bias), grid_section(bias), curve_section(bias)] if bias else []),
         *(section for section in sections if not section.findings),
         model_section(model) if model else None,
         reading_section(reading) if reading else None,
     ]
     if not any(found):
-        raise InputError("There is nothing to report on. Give write_report a log, a bias or a model.")
+        raise InputError("There is nothing to report on. Give write_report a log, a bias, a model or an evaluation.")
     page = render(log.name if log else "", [section for section in found if section])
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="backslashreplace")

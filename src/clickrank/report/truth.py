@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from clickrank.lift import Evaluation
 from clickrank.report.bias import Layout, curve_lines, layouts
 from clickrank.report.blocks import Block, Gallery, Heading, Line, Paragraph, Section, Table
+from clickrank.report.lift import TITLES, cells
 from clickrank.report.words import interval, percent, ratio
 
 if TYPE_CHECKING:
@@ -20,8 +22,10 @@ RANKERS = {
 SAMPLED = (2, 5, 10, 15, 24)  # the positions in the short table
 
 
-def truth_section(story: str, ndcg: Mapping[str, float], bias: "Bias", examination: pl.DataFrame) -> Section:
-    """`ndcg` has a value for each of RANKERS, and `examination` is the simulation's true curve."""
+def truth_section(
+    story: str, ndcg: Mapping[str, float], bias: "Bias", examination: pl.DataFrame, lifts: Table
+) -> Section:
+    """`ndcg` has a value for each of RANKERS, `examination` is the true curve, and `lifts` its true lift."""
     every = _with_truth(bias, examination)
     slots = pl.concat(layout.slots.slice(1) for layout in every)
     error = slots.select((pl.col("examination") / pl.col("truth") - 1).abs().mean()).item()
@@ -36,6 +40,9 @@ def truth_section(story: str, ndcg: Mapping[str, float], bias: "Bias", examinati
         Heading("True NDCG@10 on new searches"),
         Paragraph("The gain is each product's true chance of being bought once it is seen. A perfect order scores 1."),
         ndcg_table(ndcg),
+        Heading("The predicted lift beside the true one"),
+        Paragraph("The prediction uses the log alone. The truth is what the simulated shoppers would really do."),
+        lifts,
         Heading("The true curve beside the estimate"),
         Gallery(charts),
     ]
@@ -45,6 +52,11 @@ def truth_section(story: str, ndcg: Mapping[str, float], bias: "Bias", examinati
 def ndcg_table(ndcg: Mapping[str, float]) -> Table:
     rows = [(title, f"{ndcg[name]:.3f}") for name, title in RANKERS.items()]
     return Table(("Ranker", "NDCG@10"), rows, bars=[ndcg[name] for name in RANKERS])
+
+
+def lift_beside_truth(found: Evaluation, truth: Mapping[str, float]) -> Table:
+    rows = [(TITLES[measure], f"{truth[measure]:+.1%}", *cells(lift)) for measure, lift in found.lift.items()]
+    return Table(("Measure", "Truth", "Predicted", "95% interval"), rows)
 
 
 def curve_table(bias: "Bias", examination: pl.DataFrame) -> Table:

@@ -48,7 +48,7 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
     if "randomized" in rows.roles:
         randomized = _randomized(rows, ordered(rows.read("randomized", as_flags)), pinned, lists.starts)
     time = None
-    if "timestamp" not in rows.roles and lists.ids is not None:
+    if "timestamp" not in rows.roles and lists.ids is not None and rows.table.whole is None:
         _find_timestamp(rows, source_row, lists.starts, spare)
     if (times := rows.optional("timestamp", as_times)) is not None:
         time = _list_times(rows, ordered(times.fill_null(NO_TIME).to_numpy()), lists.starts)

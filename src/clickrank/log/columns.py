@@ -10,6 +10,7 @@ import polars as pl
 
 from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.hashing import Hashes, add_columns, mix
+from clickrank.log.members import Flat, Summary, other_name
 from clickrank.log.table import Indices, Table
 
 # Columns hashed in one pass. More would hold more of a Parquet file in memory for little gain.
@@ -23,11 +24,28 @@ GLANCE = 20_000
 def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Iterator[Floats]:
     """Encode these rows of the table, one feature at a time."""
     picked = None if rows is None else pl.Series(rows).cast(pl.get_index_type())
-    for name, source in zip(encoder.names, encoder.locate(table.names, table.subject), strict=True):
-        column = table.column(source)
-        with table.blaming(source, rows):
+    located = dict(zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True))
+    summaries: dict[str, Summary] = {}
+    for name, source in encoder.source_of.items():
+        if source in encoder.lists:
+            if source not in summaries:
+                whole = _summary(table, located[source], encoder, source)
+                summaries[source] = whole if rows is None else whole.take(rows)
+            yield summaries[source].column(encoder.derived[name][1])
+            continue
+        column = table.column(located[source])
+        with table.blaming(located[source], rows):
             encoded = encoder.encode(name, column if picked is None else column.gather(picked))
         yield encoded
+
+
+def _summary(table: Table, column: str, encoder: Encoder, source: str) -> Summary:
+    """Taking lists apart is slow, and many features come of it, so it is done once for the whole table."""
+    key = column, encoder.lists[source], encoder.categories.get(other_name(source))
+    if key not in table.memo:
+        table.memo[key] = encoder.summary(source, Flat.of(table.column(column)))
+    summary: Summary = table.memo[key]
+    return summary
 
 
 def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
@@ -42,7 +60,8 @@ def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
 def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:
     """Hash the features of these rows. Plain numbers are hashed where they lie, which saves gathering each column."""
     columns_of = zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True)
-    in_place = all(table.schema[column].is_numeric() or name in encoder.categories for name, column in columns_of)
+    kinds = encoder.kinds
+    in_place = all(table.schema[column].is_numeric() or kinds[name] != "numeric" for name, column in columns_of)
     hashes = np.zeros(table.n_rows if in_place else len(rows), np.uint64)
     columns = encoded_columns(table, encoder, None if in_place else rows)
     salts = mix(np.arange(len(encoder.names), dtype=np.uint64))
@@ -52,7 +71,9 @@ def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:
 
 
 def only(encoder: Encoder, names: Sequence[str]) -> Encoder:
-    return Encoder(tuple(names), {name: encoder.categories[name] for name in names if name in encoder.categories})
+    categories = {name: encoder.categories[name] for name in names if name in encoder.categories}
+    sources = dict.fromkeys(encoder.derived[name][0] for name in names if name in encoder.derived)
+    return Encoder(tuple(names), categories, {source: encoder.lists[source] for source in sources})
 
 
 def varies_within_lists(values: Floats, starts: Indices) -> bool:

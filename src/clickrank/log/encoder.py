@@ -1,7 +1,6 @@
 """Turning feature columns into the numbers that a model takes, in the same way for training and for scoring."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,26 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
-from clickrank.log.names import find_column, no_such_column, tidy_names
-from clickrank.log.values import (
-    FEW_ROWS,
-    FITS_FLOAT32,
-    PLAIN,
-    BadValueError,
-    as_numbers,
-    as_text,
-    from_objects,
-    from_pandas,
-    is_pandas,
-    without_nan,
-)
+from clickrank.log.members import Flat, Summary, derived_names, other_name
+from clickrank.log.names import LISTED, find_column, literal, no_such_column, tidy_names
+from clickrank.log.values import FITS_FLOAT32, PLAIN, BadValueError, as_numbers, from_objects, from_pandas, is_pandas
+from clickrank.log.vocabulary import Vocabulary
 
 Floats = NDArray[np.float32] | NDArray[np.float64]
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 PLAIN_NUMPY = {type(np.dtype(code)) for code in "?bBhHiIlLqQfd"}
-# Unseen categories are endless, so a long-running server must stop remembering them.
-MOST_REMEMBERED = 100_000
 CANDIDATES = "The table of candidates"
 
 
@@ -39,40 +27,61 @@ class Encoder:
     """A model's features, in order, and the categories of those that are categorical.
 
     A category's code is its index in `categories[name]`. A missing value and an unseen category are both NaN.
+    A column of lists gives several of the `names` (see `members`), and `lists` has the members that get one each.
     """
 
     names: tuple[str, ...]
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    lists: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        return {"names": list(self.names), "categories": {name: list(c) for name, c in self.categories.items()}}
+        tables = {"categories": self.categories, "lists": self.lists}
+        return {"names": list(self.names)} | {key: {n: list(c) for n, c in t.items()} for key, t in tables.items()}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Encoder":
-        return cls(tuple(data["names"]), {name: tuple(c) for name, c in data["categories"].items()})
+        categories, lists = ({name: tuple(c) for name, c in data[key].items()} for key in ("categories", "lists"))
+        return cls(tuple(data["names"]), categories, lists)
+
+    @cached_property
+    def derived(self) -> dict[str, tuple[str, int]]:
+        """For each name that a column of lists can give, that column, and the name's place in its `Summary`."""
+        return {
+            name: (source, at)
+            for source, members in self.lists.items()
+            for at, name in enumerate(derived_names(source, members))
+        }
+
+    @cached_property
+    def source_of(self) -> dict[str, str]:
+        """The column that each of the `names` comes from."""
+        return {name: self.derived[name][0] if name in self.derived else name for name in self.names}
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
         """The columns that a table of candidates must have."""
-        return self.names
+        return tuple(dict.fromkeys(self.source_of.values()))
 
     @property
     def kinds(self) -> dict[str, str]:
         """What each of the `sources` holds."""
-        return {name: "categorical" if name in self.categories else "numeric" for name in self.sources}
+        other = dict.fromkeys(self.categories, "categorical") | dict.fromkeys(self.lists, "list")
+        return {name: other.get(name, "numeric") for name in self.sources}
 
     def extended(self, other: "Encoder") -> "Encoder":
         """The same features with every old code, and after those the categories that only `other` has."""
         categories = dict(self.categories)
-        for name, known in self._codes.items():
-            if theirs := find_column(name, list(other.categories)):
-                categories[name] += tuple(text for text in other.categories[theirs] if text not in known)
+        for name in self.categories:
+            source = self.derived[name][0] if name in self.derived else name
+            if theirs := find_column(source, list(other.lists if source in self.lists else other.categories)):
+                categories[name] += tuple(self._vocabulary(source).lacking(other._known(theirs)))
         return replace(self, categories=categories)
 
     def matrix(self, candidates: Any) -> Floats:
-        """Encode a Polars, pandas or Arrow table, or a matrix whose columns are in the order of `names`.
+        """Encode a Polars, pandas or Arrow table, or a matrix whose columns are in order.
 
-        A matrix of objects or text holds the values themselves. A matrix of numbers holds the code of each category.
+        A matrix of objects or text holds the values of the `sources`. A matrix of numbers has a column for each of the
+        `names`, and holds the code of each category.
         """
         if isinstance(candidates, np.ndarray):
             return self._from_matrix(candidates)
@@ -85,88 +94,98 @@ class Encoder:
         if hasattr(candidates, "__arrow_c_stream__"):
             return self._from_polars(pl.DataFrame(candidates))
         if isinstance(candidates, list | tuple):
-            return self._from_matrix(np.array(candidates, dtype=object))
+            return self._from_matrix(_as_objects(candidates))
         raise InputError(f"The candidates must be a data frame or a matrix, not {type(candidates).__name__}.")
 
     def encode(self, name: str, column: pl.Series) -> Floats:
-        """Encode one feature's column. The result may share its memory, so do not write to it."""
+        """Encode one feature from its source column. The result may share its memory, so do not write to it."""
+        if name in self.derived:
+            source, at = self.derived[name]
+            return self.summary(source, Flat.of(column)).column(at)
         if name in self.categories:
-            return self._encode_categories(name, column)
-        numbers = as_numbers(column)
+            return self._vocabulary(name).codes(column.alias(literal(name)))
+        numbers = as_numbers(column.alias(literal(name)))
         return numbers.cast(pl.Float32 if type(numbers.dtype) in FITS_FLOAT32 else pl.Float64).to_numpy()
 
+    def encode_source(self, source: str, column: pl.Series) -> dict[str, Floats]:
+        """Every feature that one of the `sources` gives."""
+        if source not in self.lists:
+            return {source: self.encode(source, column)}
+        return self._by_name(source, Flat.of(column))
+
+    def encode_lists(self, source: str, values: Sequence[Any]) -> dict[str, Floats]:
+        """The same for a column of lists that is still in Python values."""
+        return self._by_name(source, Flat.of_values(values))
+
+    def summary(self, source: str, flat: Flat) -> Summary:
+        return Summary.of(
+            flat, self._vocabulary(source).codes(flat.members.alias(literal(source))), len(self.lists[source])
+        )
+
     def locate(self, available: list[str], where: str) -> list[str]:
-        """Find each feature among a table's columns, allowing for another letter case."""
-        if set(available).issuperset(self.names):
-            return list(self.names)
-        found = [find_column(name, available) for name in self.names]
-        if missing := [name for name, column in zip(self.names, found, strict=True) if column is None]:
+        """Find each of the `sources` among a table's columns, allowing for another letter case."""
+        if set(available).issuperset(self.sources):
+            return list(self.sources)
+        found = [find_column(name, available) for name in self.sources]
+        if missing := [name for name, column in zip(self.sources, found, strict=True) if column is None]:
             others = f" It also lacks {', '.join(map(repr, missing[1:]))}." if missing[1:] else ""
             raise InputError(no_such_column(where, missing[0], "a feature of the model", available) + others)
         return [column for column in found if column is not None]
 
-    def _encode_categories(self, name: str, column: pl.Series) -> Floats:
-        if len(column) > FEW_ROWS or column.dtype.is_nested():
-            distinct = column.unique()
-            codes = pl.Series(self._look_up(name, distinct), dtype=pl.Float32)
-            return column.replace_strict(distinct, codes, default=None).cast(pl.Float32).to_numpy()
-        met = self._met.setdefault((name, type(column.dtype)), {})
-        values = without_nan(column).to_list()
-        try:
-            return np.array([met[value] for value in values], np.float32)
-        except KeyError:
-            found = self._look_up(name, column)
-            if len(met) < MOST_REMEMBERED:
-                met.update(zip(values, found, strict=True))
-            return np.array(found, np.float32)
+    def _known(self, source: str) -> tuple[str, ...]:
+        if source in self.lists:
+            return self.lists[source] + self.categories.get(other_name(source), ())
+        return self.categories[source]
 
-    def _look_up(self, name: str, column: pl.Series) -> list[float]:
-        return [self._codes[name].get(text, math.nan) for text in as_text(column)]
+    def _vocabulary(self, source: str) -> Vocabulary:
+        if source not in self._vocabularies:
+            self._vocabularies[source] = Vocabulary(self._known(source))
+        return self._vocabularies[source]
 
     @cached_property
-    def _met(self) -> dict[tuple[str, type], dict[Any, float]]:
-        """The codes of the values met so far, as they came. Tidying their text takes longer than scoring them."""
+    def _vocabularies(self) -> dict[str, Vocabulary]:
         return {}
 
     @cached_property
-    def _codes(self) -> dict[str, dict[str | None, int]]:
-        """Each category's code. 7 also finds "007", whose zeros a reader or spreadsheet may have taken."""
-        tables = {}
-        for name, categories in self.categories.items():
-            codes: dict[str | None, int] = {text: code for code, text in enumerate(categories)}
-            for code, text in enumerate(categories):
-                if (number := _plain_number(text)) is not None:
-                    codes.setdefault(number, code)
-            tables[name] = codes
-        return tables
+    def _places(self) -> dict[str, list[int]]:
+        """Where in the matrix each source's features go."""
+        places: dict[str, list[int]] = {source: [] for source in self.sources}
+        for at, name in enumerate(self.names):
+            places[self.source_of[name]].append(at)
+        return places
 
-    @cached_property
-    def _number_coded(self) -> list[str]:
-        return [name for name, texts in self.categories.items() if all(map(_plain_number, texts))]
+    def _block(self, source: str, flat: Flat) -> Floats:
+        wanted = [self.derived[self.names[at]][1] for at in self._places[source]]
+        return self.summary(source, flat).block()[:, wanted]
+
+    def _by_name(self, source: str, flat: Flat) -> dict[str, Floats]:
+        return dict(zip((self.names[at] for at in self._places[source]), self._block(source, flat).T, strict=True))
 
     def _from_matrix(self, matrix: NDArray[Any]) -> Floats:
-        if matrix.ndim != 2 or matrix.shape[1] != len(self.names):
+        encoded = matrix.dtype.kind in "biuf"
+        names = self.names if encoded else self.sources
+        if matrix.ndim != 2 or matrix.shape[1] != len(names):
+            more = f" and {len(names) - 4 * LISTED} more" if len(names) > 4 * LISTED else ""
             raise InputError(
                 f"The matrix has shape {matrix.shape}, but the model takes a row for each candidate "
-                f"and {len(self.names)} columns: {', '.join(self.names)}."
+                f"and {len(names)} columns: {', '.join(names[: 4 * LISTED])}{more}."
             )
-        if matrix.dtype not in FLOATS:
-            if matrix.dtype.kind not in "biuf":
-                no_block = np.empty((len(matrix), 0), np.float32)
-                return self._complete(no_block, [], lambda at: from_objects("", matrix[:, at].tolist()))
-            matrix = matrix.astype(np.float64)
+        if not encoded:
+            return self._complete(np.empty((len(matrix), 0), np.float32), [], lambda at: matrix[:, at].tolist())
         if self.categories:
             self._check_codes(matrix)
-        return np.ascontiguousarray(matrix)
+        return np.ascontiguousarray(matrix if matrix.dtype in FLOATS else matrix.astype(np.float64))
 
     def _check_codes(self, matrix: Floats) -> None:
         advice = "Pass a data frame, or a matrix of dtype object that holds the values."
-        if self._number_coded:
-            raise InputError(
-                f"The categories of {self._number_coded[0]!r} are numbers, so a matrix of numbers could hold "
-                f"either them or their codes. {advice}"
-            )
         for name, categories in self.categories.items():
+            if name not in self.source_of:
+                continue
+            if name not in self.derived and self._vocabulary(name).all_numbers:
+                raise InputError(
+                    f"The categories of {name!r} are numbers, so a matrix of numbers could hold either them or their "
+                    f"codes. {advice}"
+                )
             codes = matrix[:, self.names.index(name)]
             if (bad := np.abs(codes - codes.clip(0, len(categories) - 1).round()) > 0).any():
                 raise InputError(
@@ -175,9 +194,10 @@ class Encoder:
                 )
 
     def _from_polars(self, frame: pl.DataFrame) -> Floats:
-        names = self.locate(frame.columns, CANDIDATES)
-        frame = frame[names] if names else frame
-        plain = self._not_categorical([type(dtype) in PLAIN for dtype in frame.dtypes])
+        columns = frame.columns
+        names = self.locate(columns, CANDIDATES)
+        frame = frame[names] if names and names != columns else frame
+        plain = self._numeric([type(dtype) in PLAIN for dtype in frame.dtypes])
         part = frame if len(plain) == len(names) else frame[[names[at] for at in plain]]
         block = part.to_numpy(order="c") if plain else np.empty((frame.height, 0), np.float32)
         return self._complete(block, plain, frame.to_series)
@@ -188,39 +208,49 @@ class Encoder:
         found = [index[name] for name in self.locate(labels, CANDIDATES)]
         if len(index) < len(labels):
             tidy_names([label for label in labels if index[label] in found], "the table of candidates")
-        plain = self._not_categorical([type(dtypes[at]) in PLAIN_NUMPY for at in found])
+        plain = self._numeric([type(dtypes[at]) in PLAIN_NUMPY for at in found])
         wanted = [found[at] for at in plain]
         part = frame if wanted == list(range(len(labels))) else frame.take(wanted, axis=1)
         block = part.to_numpy(np.result_type(np.float32, *{dtypes[at] for at in wanted}))
         return self._complete(block, plain, lambda at: from_pandas("", frame[frame.columns[found[at]]]))
 
-    def _not_categorical(self, plain: list[bool]) -> list[int]:
-        return [at for at, name in enumerate(self.names) if plain[at] and name not in self.categories]
+    def _numeric(self, plain: list[bool]) -> list[int]:
+        """The sources that are numeric features, among those whose columns are plain numbers."""
+        return [at for at in self._numeric_sources if plain[at]]
 
-    def _complete(self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series]) -> Floats:
-        """Join the features that were plain numbers, and so came as one block, to the rest, which come singly."""
+    @cached_property
+    def _numeric_sources(self) -> list[int]:
+        return [at for at, kind in enumerate(self.kinds.values()) if kind == "numeric"]
+
+    def _complete(
+        self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series | list[Any]]
+    ) -> Floats:
+        """Join the sources that were plain numbers, and so came as one block, to the rest, which come singly."""
         if len(plain) == len(self.names) and block.dtype in FLOATS:
             return np.ascontiguousarray(block)
         rest = {}
-        for at in sorted(set(range(len(self.names))).difference(plain)):
+        for at in sorted(set(range(len(self.sources))).difference(plain)):
+            source, values = self.sources[at], column(at)
             try:
-                rest[at] = self.encode(self.names[at], column(at).alias(self.names[at]))
+                if source in self.lists:
+                    rest[source] = self._block(
+                        source, Flat.of_values(values) if isinstance(values, list) else Flat.of(values)
+                    )
+                else:
+                    rest[source] = self.encode(source, from_objects("", values) if isinstance(values, list) else values)
             except BadValueError as bad:
-                raise InputError(f"Column {self.names[at]!r}, row {bad.index + 1} of the candidates: {bad}.") from None
+                raise InputError(f"Column {source!r}, row {bad.index + 1} of the candidates: {bad}.") from None
         dtype = np.result_type(np.float32, block, *{values.dtype for values in rest.values()})
         matrix = np.empty((len(block), len(self.names)), dtype)
-        matrix[:, plain] = block
-        for at, values in rest.items():
-            matrix[:, at] = values
+        matrix[:, [self._places[self.sources[at]][0] for at in plain]] = block
+        for source, encoded in rest.items():
+            matrix[:, self._places[source] if encoded.ndim == 2 else self._places[source][0]] = encoded
         return matrix
 
 
-def _plain_number(text: str) -> str | None:
-    """How `as_text` would spell this category if it arrived as a number."""
-    if text.isdecimal():
-        return text.lstrip("0") or "0"
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return repr(number).removesuffix(".0") if math.isfinite(number) else None
+def _as_objects(rows: Sequence[Any]) -> NDArray[Any]:
+    """Rows of Python values as a matrix. Lists of one length in every cell stay cells."""
+    matrix = np.array(rows, dtype=object)
+    if matrix.ndim <= 2:
+        return matrix
+    return np.fromiter((cell for row in rows for cell in row), object).reshape(matrix.shape[:2])

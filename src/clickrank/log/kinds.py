@@ -5,16 +5,23 @@ import re
 import numpy as np
 import polars as pl
 
-from clickrank.log.codes import MISSING, code_ids
+from clickrank.log.codes import MISSING, Codes, code_ids
 from clickrank.log.log import Log
+from clickrank.log.members import MAX_FLAGS, Flat, is_list
 from clickrank.log.names import find_column, is_unnamed
 from clickrank.log.roles import ROLES
 from clickrank.log.times import looks_like_times
 from clickrank.log.values import LOST_IF_NUMBER, is_text, parse_numbers, refuse
 
 DATE = "is a date or time; derive features such as the hour or an item's age from it"
-# Rarer categories than these count as unseen. Trees cannot learn from them, and every model file would carry them.
-MAX_CATEGORIES = 10_000
+# Rarer categories than these count as unseen. Rankers that hash ids can use this many, and a float32 holds their codes.
+MAX_CATEGORIES = 4_000_000
+# The members of a list that are told apart at all.
+MAX_MEMBERS = 10_000
+# Free text is told from this many of a column's values.
+TEXT_SAMPLE = 1_000
+# A column names the item if it has this many values for each item, among at least this many items.
+OWN_VALUES, MANY_ITEMS = 0.95, 50
 # Text is a column of numbers with a fault in it if this share of its rows, or of its different values, are numbers.
 MOSTLY_NUMBERS = 0.8
 NUMBER_IN_ANY_STYLE = r"^\s*[-+(]?(\d+|\d{1,3}([., ]\d{3})+)([.,]\d+)?[-)]?\s*$"
@@ -29,8 +36,10 @@ ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|idx|index))$|[a-z]I[dD]$")
 def unusable(glimpse: pl.Series) -> str | None:
     """Why a column cannot be a feature at all, going by its type and some of its values."""
     dtype = glimpse.dtype
-    if dtype.is_nested():
-        return "holds lists or records, which cannot be features yet"
+    if dtype.is_nested() and not is_list(dtype):
+        return "holds records; give each of their fields a column"
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_nested():
+        return "holds lists of lists or records"
     if dtype in (pl.Binary, pl.Object):
         return "holds neither numbers nor text"
     if dtype in (pl.Date, pl.Datetime, pl.Time):
@@ -75,13 +84,15 @@ def vocabulary(column: pl.Series, log: Log) -> tuple[tuple[str, ...], str | None
     codes, ids = code_ids(column)
     texts = ids.cast(pl.String)
     counts = np.bincount(codes + 1, minlength=len(ids) + 1)[1:]
-    categories = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]))
+    categories = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]).to_list())
     if len(ids) < FEW:
         return categories, None
-    if texts.head(MAX_CATEGORIES).str.count_matches(WORD).to_numpy().mean() >= WORDS_IN_TEXT:
+    if _is_free_text(texts):
         return categories, "is free text"
     if len(ids) == counts.sum():
         return categories, "is different in every row, like an id"
+    if log.item is not None and _names_the_item(codes, len(ids), log.item):
+        return categories, "names the item, as an id does"
     if log.n_lists >= FEW:
         known = codes != MISSING
         codes, lists = codes[known], log.list_of_row[known]
@@ -91,6 +102,43 @@ def vocabulary(column: pl.Series, log: Log) -> tuple[tuple[str, ...], str | None
         if counts[in_several].sum() < counts.sum() / 2:
             return categories, "is an id or free text: most of its values occur in only one list"
     return categories, None
+
+
+def _is_free_text(texts: pl.Series) -> bool:
+    return bool(
+        texts.gather_every(len(texts) // TEXT_SAMPLE + 1).str.count_matches(WORD).to_numpy().mean() >= WORDS_IN_TEXT
+    )
+
+
+def _names_the_item(codes: Codes, n_values: int, item: Codes) -> bool:
+    """Catch a title or a second id: each item has one value, and hardly any two have the same."""
+    if n_values < MANY_ITEMS or not OWN_VALUES * (int(item.max()) + 1) <= n_values <= item.max() + 1:
+        return False
+    of_item = np.empty(item.max() + 1, np.int32)
+    of_item[item] = codes
+    return bool((of_item[item] == codes).mean() >= OWN_VALUES)
+
+
+def members(column: pl.Series) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
+    """Of a column of lists: the members that get a flag, the others by frequency, and why it is of no use if so."""
+    flat = Flat.of(column)
+    if flat.members.dtype.is_nested():
+        return (), (), "holds lists of lists or records"
+    if flat.members.dtype.is_float() and (flat.members != flat.members.floor()).any():
+        return (), (), "holds lists of numbers; give each number a column"
+    codes, ids = code_ids(flat.members)
+    rows = None if flat.of_row is None else np.bincount(flat.of_row, minlength=len(flat.lengths))[flat.owners]
+    counts = np.bincount(codes + 1, rows, minlength=len(ids) + 1)[1:]
+    texts = ids.cast(pl.String)
+    frequent = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_MEMBERS]).to_list())
+    objection = None
+    if not frequent:
+        objection = "is empty"
+    elif len(ids) >= FEW and _is_free_text(texts):
+        objection = "is free text"
+    elif len(ids) >= FEW and counts.max() == 1:
+        objection = "is different in every row, like an id"
+    return frequent[:MAX_FLAGS], frequent[MAX_FLAGS:], objection
 
 
 def is_row_id(column: pl.Series, rows_read: int) -> bool:

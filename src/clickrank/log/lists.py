@@ -114,7 +114,7 @@ def _mixed_lists(rows: Rows, mixed: dict[str, Mask], lists: Codes) -> dict[str, 
         if role == "user_id" or not marked.any():
             continue
         in_mixed = marked[lists]
-        if in_mixed.mean() > SUSPECT_SHARE and (marked.sum() > 1 or marked.all()):
+        if rows.table.whole is None and in_mixed.mean() > SUSPECT_SHARE and (marked.sum() > 1 or marked.all()):
             place = rows.place(in_mixed.argmax())
             raise InputError(
                 f"Column {rows.roles[role]!r} changes within {marked.sum():,} of {len(marked):,} lists, such as that "
@@ -128,7 +128,7 @@ def _mixed_lists(rows: Rows, mixed: dict[str, Mask], lists: Codes) -> dict[str, 
 def _check_lengths(rows: Rows, lengths: Indices, ids: pl.Series) -> None:
     subject = f"Column {rows.roles['list_id']!r} of {rows.table.name}"
     advice = f"Name the column that identifies one showing of one result list with {option('list_id')}"
-    if lengths.max() == 1 and len(lengths) >= FEW_ROWS:
+    if lengths.max() == 1 and len(lengths) >= FEW_ROWS and rows.table.whole is None:
         raise InputError(
             f"{subject} is different in every row, so it is not a list id. {advice}. If the log has none, "
             f"leave this one out with {option('ignore')}."

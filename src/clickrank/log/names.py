@@ -35,6 +35,11 @@ def _plain(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
+def literal(name: str) -> str:
+    """A name that Polars will not take for a pattern, as it does ^x$ and *. Stripping it gives the name back."""
+    return f" {name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def is_unnamed(name: str) -> bool:
     """Tell the names that readers and writers give to a data frame's index."""
     return re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+", name) is not None

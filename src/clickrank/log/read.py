@@ -98,25 +98,17 @@ def read_log(
             raise InputError(f"This log has been read already. Pass {option(next(iter(given)))} with its source.")
         return source
     advance("Reading the log")
-    table = open_table(source, encoding, decimal, _naming_columns((like.options if like else {}) | given))
+    table = open_table(source, encoding, decimal, naming_columns((like.options if like else {}) | given))
     if not table.n_rows:
         raise InputError(f"{table.subject} has no rows.")
     if table.n_rows > MAX_ROWS:
         raise InputError(f"{table.subject} has {table.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use fewer days.")
     reading = Reading()
-    options = given if like is None else _remembered(table, like, given, reading) | given
-    chosen = {keyword: _columns(table, options[keyword], keyword) for keyword in COLUMN_LISTS if keyword in options}
+    options, chosen = settle_roles(table, given, reading)
     ignored = chosen.get("ignore", [])
-
-    named = {role: options[role] for role in ROLES if role in options}
-    if isinstance(randomized, bool):
-        del named["randomized"]
-    reading.roles = assign_roles(table, named, ignored)
-    if isinstance(randomized, bool):
-        reading.roles.pop("randomized", None)
     rows = Rows(table, reading)
     if "where" in options:
-        rows.drop({"left out by where": ~_satisfying(table, options["where"])})
+        rows.drop({"left out by where": ~satisfying(table, options["where"])})
     taken = {*reading.roles.values(), *ignored, *chosen.get("features", []), *chosen.get("categorical", [])}
     log = assemble(rows, options.get("grid"), randomized is True, [name for name in table.names if name not in taken])
     log = choose_features(log, chosen.get("features"), ignored, chosen.get("categorical", []))
@@ -124,7 +116,20 @@ def read_log(
     return log
 
 
-def _naming_columns(options: Mapping[str, Any]) -> Callable[[str], bool]:
+def settle_roles(table: Table, given: dict[str, Any], reading: Reading) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """Fill in the reading's roles. Return the options that apply, and the columns of those that list some."""
+    options = _remembered(table, given["like"], given, reading) | given if "like" in given else given
+    chosen = {keyword: _columns(table, options[keyword], keyword) for keyword in COLUMN_LISTS if keyword in options}
+    named = {role: options[role] for role in ROLES if role in options}
+    if stated := isinstance(given.get("randomized"), bool):
+        del named["randomized"]
+    reading.roles = assign_roles(table, named, chosen.get("ignore", []))
+    if stated:
+        reading.roles.pop("randomized", None)
+    return options, chosen
+
+
+def naming_columns(options: Mapping[str, Any]) -> Callable[[str], bool]:
     """Tell the columns whose values are names even where they look like numbers."""
     categorical = options.get("categorical", [])
     names = [options.get(role, role) for role in ("list_id", "item_id", "query", "user_id", "layout")]
@@ -156,7 +161,7 @@ def _remembered(table: Table, like: Reading, given: Mapping[str, Any], reading: 
     return options
 
 
-def _satisfying(table: Table, where: object) -> Mask:
+def satisfying(table: Table, where: object) -> Mask:
     if not isinstance(where, str | pl.Expr):
         raise InputError(f"{option('where')} takes a condition in SQL or a Polars expression, not {where!r}.")
     try:
@@ -177,7 +182,8 @@ def _satisfying(table: Table, where: object) -> Mask:
 def _record(log: Log, options: Mapping[str, Any]) -> None:
     """Complete the reading. What is true of one file only (its encoding, that it was all shuffled) is not kept."""
     reading = log.reading
-    reading.options = reading.roles | {"features": list(log.encoder.names), "categorical": list(log.encoder.categories)}
+    categorical = [name for name, kind in reading.features.items() if kind == "categorical"]
+    reading.options = reading.roles | {"features": list(reading.features), "categorical": categorical}
     if "ignore" in options:
         reading.options["ignore"] = options["ignore"]
     if (grid := options.get("grid")) is not None:

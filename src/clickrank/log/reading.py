@@ -11,11 +11,12 @@ class Reading:
 
     roles: dict[str, str] = field(default_factory=dict)  # role: column
     options: dict[str, Any] = field(default_factory=dict)  # the keywords of read_log that describe this kind of log
-    features: dict[str, str] = field(default_factory=dict)  # column: "numeric" or "categorical"
+    features: dict[str, str] = field(default_factory=dict)  # column: "numeric", "categorical" or "list"
     left_out: dict[str, str] = field(default_factory=dict)  # column: reason
     dropped: dict[str, int] = field(default_factory=dict)  # reason: rows
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # rows_read, rows, lists, and clicks etc. where they apply
+    numbering: dict[str, int] = field(default_factory=dict)  # what was found of the slots: shifts, widths, page sizes
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

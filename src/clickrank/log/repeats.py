@@ -31,7 +31,8 @@ def repeated_rows(rows: Rows, keys: Indices, order: Indices | None, lists: Codes
     if not slotted or clashes.is_empty():
         return reasons
 
-    _check_list_id(rows, clashes, lists)
+    if rows.table.whole is None:
+        _check_list_id(rows, clashes, lists)
     clashes = clashes.with_columns(_item_and_feedback(rows, clashes["row"].to_numpy()))
     one_item = (pl.col("item").n_unique().over("key") == 1) & (pl.col("item") >= 0)
     contested = clashes.filter(~one_item)["list"].to_numpy()

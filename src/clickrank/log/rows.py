@@ -19,6 +19,12 @@ Mask = NDArray[np.bool_]
 ESSENTIAL = ("list_id", "position", "click")
 
 
+class NothingLeftError(InputError):
+    """Every row was dropped, for these reasons. That is no mistake in one shard of a large log."""
+
+    dropped: dict[str, int]
+
+
 class Rows:
     """Reads role columns for the rows that remain, and counts every row that goes."""
 
@@ -48,6 +54,11 @@ class Rows:
     def optional(self, role: str, parse: Callable[[pl.Series], Result]) -> Result | None:
         return self.read(role, parse) if role in self.roles else None
 
+    def settled(self, name: str, found: SupportsInt) -> int:
+        """Record something about how slots are numbered. A shard follows its whole log, unless it shows more."""
+        self.reading.numbering[name] = max(int(found), (self.table.whole or {}).get(name, 0))
+        return self.reading.numbering[name]
+
     def drop(self, reasons: dict[str, Mask]) -> bool:
         """Drop the marked rows, each under the first reason that marks it, and say whether there were any."""
         gone = np.zeros(len(self), bool)
@@ -59,6 +70,8 @@ class Rows:
             return False
         if gone.all():
             counts = "; ".join(f"{reason}: {count:,}" for reason, count in self.reading.dropped.items())
-            raise InputError(f"No row of {self.table.name} is left to use ({counts}).")
+            error = NothingLeftError(f"No row of {self.table.name} is left to use ({counts}).")
+            error.dropped = self.reading.dropped
+            raise error
         self.kept = self.source(np.flatnonzero(~gone))
         return True

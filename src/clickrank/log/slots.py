@@ -65,12 +65,12 @@ def lay_out(
         position = places["position"]
         widths = np.maximum(widths, 1)
     else:
-        widths = _fit_columns(rows, widths, layout, places["column"])
+        widths = _fit_columns(rows, widths, layouts, layout, places["column"])
         position = _within_limit(rows, (places["row"] - np.int64(1)) * widths[layout] + places["column"])
     page = places.get("page")
     page_size = np.zeros(len(layouts), np.int32)
     if page is not None:
-        page_size = _page_sizes(rows, lists, layout, len(layouts), page, position)
+        page_size = _page_sizes(rows, lists, layout, layouts, page, position)
         position = _within_limit(rows, position + (page - np.int64(1)) * page_size[layout])
 
     stride = int(position.max()) + 1
@@ -89,7 +89,7 @@ def lay_out(
 
 
 def _from_one(rows: Rows, role: str, values: Codes) -> Codes:
-    if values.min() > 0:
+    if not rows.settled(f"shift of {role}", values.min() == 0):
         return values
     rows.reading.note(f"Column {rows.roles[role]!r} counts from 0, so 1 was added to it.")
     return values + 1
@@ -120,7 +120,7 @@ def _widths(rows: Rows, grid: Grid, layouts: tuple[str, ...]) -> Codes:
     keys = [find_column(layout, list(stated)) for layout in layouts]
     unused = [name for name in stated if name not in keys]
     unstated = [layout for layout, key in zip(layouts, keys, strict=True) if key is None]
-    if unused and unstated:
+    if unused and unstated and rows.table.whole is None:
         raise InputError(
             f"{option('grid')} gives a width for {unused[0]!r}, which is not in column {rows.roles['layout']!r} of "
             f"{rows.table.name}, and none for {unstated[0]!r}, which is. The layouts are: {', '.join(layouts)}."
@@ -130,7 +130,7 @@ def _widths(rows: Rows, grid: Grid, layouts: tuple[str, ...]) -> Codes:
     return np.array([0 if key is None else stated[key] for key in keys], np.int32)
 
 
-def _fit_columns(rows: Rows, stated: Codes, layout: Codes, column: Codes) -> Codes:
+def _fit_columns(rows: Rows, stated: Codes, layouts: tuple[str, ...], layout: Codes, column: Codes) -> Codes:
     """A layout without a stated width is as wide as its last column."""
     last = np.ones(len(stated), np.int32)
     np.maximum.at(last, layout, column)
@@ -139,10 +139,13 @@ def _fit_columns(rows: Rows, stated: Codes, layout: Codes, column: Codes) -> Cod
             f"{option('grid')} gives a width of {stated[narrow][0]}, but column {rows.roles['column']!r} of "
             f"{rows.table.name} shows {last[narrow][0]} columns. Leave it out, and the widths are read from the log."
         )
-    return np.maximum(stated, last)
+    widths = np.maximum(stated, last)
+    return np.array([rows.settled(f"width of {name}", widths[at]) for at, name in enumerate(layouts)], np.int32)
 
 
-def _page_sizes(rows: Rows, lists: Codes, layout: Codes, n_layouts: int, page: Codes, position: Codes) -> Codes:
+def _page_sizes(
+    rows: Rows, lists: Codes, layout: Codes, layouts: tuple[str, ...], page: Codes, position: Codes
+) -> Codes:
     """The length of a page in each layout whose positions restart on every page, and 0 where they run on."""
     low, high = pl.col("low"), pl.col("high")
     later = pl.col("page") > pl.col("page").min()
@@ -156,8 +159,11 @@ def _page_sizes(rows: Rows, lists: Codes, layout: Codes, n_layouts: int, page: C
     # Lists of several pages settle it. Without any, a later page that starts as high up as the first does.
     restarts = (pl.col("overlaps").mean() > 0.5).fill_null(low.filter(later).min() <= low.filter(~later).min())
     restarting = pages.group_by("layout").agg(restarts=restarts, size=high.max()).filter("restarts")
-    sizes = np.zeros(n_layouts, np.int32)
+    sizes = np.zeros(len(layouts), np.int32)
     sizes[restarting["layout"].to_numpy()] = restarting["size"].to_numpy()
+    for at, key in enumerate(f"page of {name}" for name in layouts):
+        runs_on = (rows.table.whole or {}).get(key) == 0
+        sizes[at] = rows.settled(key, 0 if runs_on else sizes[at])
     if sizes.any():
         lengths = " or ".join(map(str, np.unique(sizes[sizes > 0])))
         rows.reading.note(f"Positions restart on each page, so they were numbered on, at {lengths} to a page.")

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from clickrank.errors import InputError, check_choice
 from clickrank.log.names import tidy_names
 from clickrank.log.table import File, Table, reading
 from clickrank.log.text_files import TextFormat, read_text
-from clickrank.log.values import from_pandas, is_pandas
+from clickrank.log.values import from_pandas, is_pandas, is_spark
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 # What counts as data in a folder. A file that is named outright may have any suffix.
@@ -32,29 +32,41 @@ def read_table(source: Any, *, encoding: str | None = None, decimal: str | None 
 
 def open_table(source: Any, encoding: str | None, decimal: str | None, as_written: Callable[[str], bool]) -> Table:
     """Open a source. `as_written` marks the columns of a text file whose spelling must be kept."""
+    if isinstance(source, Table):
+        return source
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources or not all(isinstance(one, str | os.PathLike) for one in sources):
         frame = _as_frame(source)
         return Table(FRAME, frame.rename(dict(zip(frame.columns, tidy_names(frame.columns, FRAME), strict=True))))
-    paths = list(dict.fromkeys(path for one in sources for path in _expand(os.fspath(one))))
-    names = [path.name for path in paths]
-    names = names if len(set(names)) == len(names) else [str(path) for path in paths]
+    name, found = find_files(sources)
     form = TextFormat(encoding, decimal, as_written)
-    parts, files = zip(*(_open_file(path, name, form) for path, name in zip(paths, names, strict=True)), strict=True)
+    parts, files = zip(*(open_file(path, own, form) for path, own in found.items()), strict=True)
     if len(parts) == 1:
-        return Table(names[0], parts[0], files)
-    name = str(sources[0]) if len(sources) == 1 else f"{names[0]} and the files with it"
+        return Table(name, parts[0], files)
     with reading(name):
         data = pl.concat([part.lazy() for part in parts], how="diagonal_relaxed")
         data.collect_schema()
         return Table(name, data if all(file.stamp for file in files) else data.collect(), files)
 
 
+def find_files(sources: Sequence[str | os.PathLike[str]]) -> tuple[str, dict[Path, str]]:
+    """What to call these sources together, and each of their files with what to call it."""
+    paths = list(dict.fromkeys(path for one in sources for path in _expand(os.fspath(one))))
+    names = [path.name for path in paths]
+    names = names if len(set(names)) == len(names) else [str(path) for path in paths]
+    name = str(sources[0]) if len(sources) == 1 else f"{names[0]} and the files with it"
+    return names[0] if len(paths) == 1 else name, dict(zip(paths, names, strict=True))
+
+
 def _as_frame(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
         return source
+    if is_spark(source):
+        raise InputError(
+            "This would collect a Spark frame on the driver. Pass it to clickrank.read_log or clickrank.rank instead."
+        )
     if is_pandas(source):
         levels = [name for name in source.index.names if name is not None and name not in source.columns]
         source = source.reset_index(levels) if levels else source
@@ -92,7 +104,7 @@ def _is_data(path: Path) -> bool:
     return not hidden and path.name.lower().removesuffix(".gz").endswith(FOLDER_SUFFIXES)
 
 
-def _open_file(path: Path, name: str, form: TextFormat) -> tuple[pl.DataFrame | pl.LazyFrame, File]:
+def open_file(path: Path, name: str, form: TextFormat) -> tuple[pl.DataFrame | pl.LazyFrame, File]:
     with reading(name):
         with path.open("rb") as stream:
             is_parquet = stream.peek(4).startswith(b"PAR1") or path.suffix.lower() in PARQUET_SUFFIXES

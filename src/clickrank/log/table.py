@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
+from clickrank.log.names import literal
 from clickrank.log.times import TIME_NAME
 from clickrank.log.values import BadValueError
 
@@ -41,6 +42,9 @@ class Table:
     data: pl.DataFrame | pl.LazyFrame
     files: tuple[File, ...] = ()
     added: dict[str, pl.Series] = field(default_factory=dict)  # derived columns, which hide any of the same name
+    memo: dict[Any, Any] = field(default_factory=dict)  # what was costly to work out from a column
+    # In a shard of a large log, the whole log's `Reading.numbering`. What a log must show as a whole is not checked.
+    whole: dict[str, int] | None = None
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -70,6 +74,7 @@ class Table:
                     if file.stamp != File.stamp_of(file.path):
                         raise InputError(f"{file.name} has changed since it was opened. Read the log again.")
                 column = self.data.select(pl.nth(self.names.index(name))).collect().to_series()
+        column = column.alias(literal(name))
         return column if rows is None else column.gather(rows)
 
     def glimpse(self, name: str, rows: Indices) -> pl.Series:
@@ -80,7 +85,7 @@ class Table:
         return self.column(name, rows[:: len(rows) // GLIMPSE + 1])
 
     def frame(self, names: Sequence[str], rows: Indices | None = None) -> pl.DataFrame:
-        return pl.DataFrame([self.column(name, rows) for name in names])
+        return pl.DataFrame([self.column(name, rows).alias(name) for name in names])
 
     def place(self, row: int) -> str:
         """Name a row as its owner would find it: counted from 1, below the header, within its own file."""

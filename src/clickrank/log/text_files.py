@@ -7,7 +7,7 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -54,30 +54,35 @@ def read_text(name: str, stream: io.BufferedReader, form: TextFormat) -> pl.Data
 
 
 def _as_utf8(name: str, stream: io.BufferedReader, encoding: str | None) -> bytes:
+    utf8 = io.BytesIO()
+    utf8.writelines(decoded(name, stream, encoding))
+    return utf8.getvalue()
+
+
+def decoded(name: str, stream: io.BufferedReader, encoding: str | None) -> Iterator[bytes]:
     """Unzip and decode a file piece by piece, so that it is held only once. Every line ends in a line feed."""
     start = stream.peek(4)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{name} is a spreadsheet or a zip archive. Save or unpack it as CSV or Parquet.")
     packed = gzip.GzipFile(fileobj=stream) if start.startswith(b"\x1f\x8b") else stream
-    utf8 = io.BytesIO()
     wrong_encoding = (
         f"{name} is not {encoding or 'UTF-8'} text. Name its encoding, such as cp1252, gb18030 or utf-16, "
         f"with {option('encoding')}, or save it as UTF-8."
     )
     try:
         with io.TextIOWrapper(packed, encoding or "utf-8") as text:
+            first = text.read(HEAD_BYTES).encode()
+            if b"\0" in first[:4]:  # UTF-16 without a byte-order mark happens to be valid UTF-8
+                raise InputError(wrong_encoding)
+            yield first.removeprefix(b"\xef\xbb\xbf")
             while piece := text.read(HEAD_BYTES):
-                utf8.write(piece.encode())
+                yield piece.encode()
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is cut short or damaged ({error}). Copy or export it again.") from error
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Common ones are cp1252, gb18030 and utf-16.") from None
     except UnicodeError as error:
         raise InputError(wrong_encoding) from error
-    data = utf8.getvalue()
-    if b"\0" in data[:4]:  # UTF-16 without a byte-order mark happens to be valid UTF-8
-        raise InputError(wrong_encoding)
-    return data.removeprefix(b"\xef\xbb\xbf")
 
 
 def _read_json(name: str, data: bytes, lines: bool) -> pl.DataFrame:
@@ -104,7 +109,7 @@ def _is_json_object(line: bytes) -> bool:
 
 
 def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
-    header = _find_header(data)
+    header = find_header(data)
     names = tidy_names(header.names, name)
     separator = header.separator.encode()
     # Where no field opens with a quotation mark, any that there is belongs to the text, as in 55" TV.
@@ -143,7 +148,7 @@ def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
     return frame.drop(n for n, cell in zip(names, header.names, strict=True) if not cell and not frame[n].count())
 
 
-def _find_header(data: bytes) -> Header:
+def find_header(data: bytes) -> Header:
     """The separator splits the most lines alike. The header is the first line that is too full to be a title."""
     head = data[:HEAD_BYTES].decode(errors="ignore")
 

@@ -52,9 +52,18 @@ def is_pandas(table: object) -> bool:
     return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
 
 
+def is_spark(table: object) -> bool:
+    """Tell a Spark frame without importing PySpark."""
+    return "pyspark.sql" in sys.modules and isinstance(table, sys.modules["pyspark.sql"].DataFrame)
+
+
 def from_objects(name: str, values: list[Any]) -> pl.Series:
     """Make a column of Python values. Values of several types become text, which loses nothing."""
-    if set(map(type, values)) != {str}:
+    if (types := set(map(type, values))) != {str}:
+        if types & {np.ndarray, tuple, set}:
+            values = [
+                np.array(list(v), object).tolist() if isinstance(v, np.ndarray | tuple | set) else v for v in values
+            ]
         values = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values]
         values = [None if isinstance(value, float) and value != value else value for value in values]
     if len(set(map(type, values)) - {type(None)}) <= 1:

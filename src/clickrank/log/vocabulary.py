@@ -1,0 +1,78 @@
+"""Finding a category's code from its value, in whatever type that arrives."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clickrank.log.values import FEW_ROWS, as_text, without_nan
+
+# Unseen categories are endless, so a long-running server must stop remembering them.
+MOST_REMEMBERED = 100_000
+# A category that would be spelt otherwise if it had passed through a number: 007, 1.10, 1,5 or 1e3.
+RESPELT = r"^0\d|^[-+]?(\d*[.,]\d*([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$|^\+\d+$"
+NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+
+
+class Vocabulary:
+    """The categories of one feature. A code is an index among them, and an unknown value's is NaN."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self.texts = pl.Series("text", categories, pl.String)
+        # The codes of the values met so far, as they came. Tidying their text takes longer than scoring them.
+        self._met: dict[type, dict[Any, float]] = {}
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        return self.texts.str.contains(NUMBER).all()
+
+    def codes(self, column: pl.Series) -> NDArray[np.float32]:
+        if len(column) > FEW_ROWS or column.dtype.is_nested():
+            distinct = column.unique()
+            return column.replace_strict(distinct, self._join(distinct), default=None).cast(pl.Float32).to_numpy()
+        met = self._met.setdefault(type(column.dtype), {})
+        values = without_nan(column).to_list()
+        try:
+            return np.fromiter(map(met.__getitem__, values), np.float32, len(values))
+        except KeyError:
+            found = [self._by_text.get(text, math.nan) for text in as_text(column).to_list()]
+            if len(met) < MOST_REMEMBERED:
+                met.update(zip(values, found, strict=True))
+            return np.array(found, np.float32)
+
+    def lacking(self, categories: Sequence[str]) -> list[str]:
+        texts = pl.Series(categories, dtype=pl.String)
+        return texts.filter(~texts.is_in(self._table["text"].implode())).to_list()
+
+    def _join(self, values: pl.Series) -> pl.Series:
+        texts = as_text(values).alias("text").to_frame()
+        return texts.join(self._table, on="text", how="left", maintain_order="left")["code"].cast(pl.Float32)
+
+    @cached_property
+    def _table(self) -> pl.DataFrame:
+        """Each spelling's code. 7 also finds "007", whose zeros a reader or spreadsheet may have taken."""
+        table = self.texts.to_frame().with_row_index("code")
+        respelt = table.filter(pl.col("text").str.contains(RESPELT))
+        if respelt.is_empty():
+            return table
+        numbers = respelt.with_columns(text=pl.Series(list(map(_plain_number, respelt["text"])), dtype=pl.String))
+        return pl.concat([table, numbers.drop_nulls()]).unique("text", keep="first", maintain_order=True)
+
+    @cached_property
+    def _by_text(self) -> dict[str | None, int]:
+        return dict(zip(self._table["text"].to_list(), self._table["code"].to_list(), strict=True))
+
+
+def _plain_number(text: str) -> str | None:
+    """How `as_text` would spell this category if it arrived as a number."""
+    if text.isdecimal():
+        return text.lstrip("0") or "0"
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return repr(number).removesuffix(".0") if math.isfinite(number) else None

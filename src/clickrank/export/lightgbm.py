@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickrank.export.check import check_scores, probe_rows
+from clickrank.export.features import Features, Rendered, safe_names
 from clickrank.trees.forest import Forest, Tree
 from clickrank.trees.lightgbm_text import CATEGORICAL, MISSING_LEFT, NAN_IS_MISSING, ZERO_BAND
 
@@ -19,8 +20,9 @@ UNSAFE_IN_NAME = frozenset(' =",:[]{}\\')
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
-def render(forest: Forest, names: Sequence[str], categories: Mapping[str, Sequence[str]]) -> str:
+def render(forest: Forest, features: Features) -> Rendered:
     """The model's text, which the installed LightGBM has been seen to score as the forest does."""
+    names, categories = features
     vocabularies = {feature: list(categories[name]) for feature, name in enumerate(names) if name in categories}
     # pandas may hold the category "17" as the number 17, which LightGBM would take for an unseen one. So a vocabulary
     # of n whole numbers is written twice, as text and as numbers, and code n + i goes wherever code i goes.
@@ -37,7 +39,7 @@ def render(forest: Forest, names: Sequence[str], categories: Mapping[str, Sequen
         "label_index": 0,
         "max_feature_idx": forest.n_features - 1,
         "objective": "lambdarank",  # Its output is the plain sum of the trees.
-        "feature_names": _safe_names(names),
+        "feature_names": safe_names(names, _safe_name),
         "feature_infos": _feature_ranges(forest, vocabularies),
     }
     blocks = [
@@ -53,24 +55,15 @@ def render(forest: Forest, names: Sequence[str], categories: Mapping[str, Sequen
         rows[(count <= rows[:, feature]) & (rows[:, feature] < 2 * count), feature] = np.nan
     scores = np.asarray(lightgbm.Booster(model_str=text).predict(rows))
     check_scores(forest, rows, scores, f"LightGBM {lightgbm.__version__}")
-    return text
+    return Rendered(text.encode())
 
 
 def _lines(fields: Mapping[str, Any]) -> str:
     return "".join(f"{key}={' '.join(map(str, np.ravel(value).tolist()))}\n" for key, value in fields.items())
 
 
-def _safe_names(names: Sequence[str]) -> list[str]:
-    """Unsafe characters become underscores. Names stay distinct, and one that was safe does not change."""
-    taken = set(names)
-    safe_names = []
-    for name in names:
-        safe = "".join("_" if char in UNSAFE_IN_NAME or not char.isprintable() else char for char in name) or "_"
-        while safe != name and safe in taken:
-            safe += "_"
-        taken.add(safe)
-        safe_names.append(safe)
-    return safe_names
+def _safe_name(name: str) -> str:
+    return "".join("_" if char in UNSAFE_IN_NAME or not char.isprintable() else char for char in name) or "_"
 
 
 def _feature_ranges(forest: Forest, vocabularies: Mapping[int, Sequence[str]]) -> list[str]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from clickrank.bias import Bias
 from clickrank.errors import InputError
+from clickrank.export import Exported, export
 from clickrank.lift import Evaluation
 from clickrank.log import Encoder, Log, Reading, read_log
 from clickrank.model import file, placement
@@ -142,11 +143,9 @@ class Model:
             "importance": dict(self.importance().iter_rows()),
         }
 
-    def export(self, path: str | Path, to: str = "lightgbm", **options: Any) -> None:
+    def export(self, path: str | Path, to: str = "lightgbm", **options: Any) -> Exported:
         """Write the model for another engine, after checking that it scores the same there."""
-        from clickrank.export import export
-
-        export(self.scorer, self.encoder.names, self.encoder.categories, path, to=to, **options)
+        return export(self.scorer, self.encoder.names, self.encoder.categories, path, to=to, **options)
 
     def save(self, path: str | Path) -> None:
         """Write one file. A failure leaves whatever was at `path` untouched."""

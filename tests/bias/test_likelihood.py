@@ -3,21 +3,21 @@ import polars as pl
 import pytest
 
 from clickrank.bias import estimate_bias
-from clickrank.bias.counts import Counts
+from clickrank.bias.counting import LogCounts
 from clickrank.bias.likelihood import measure
 from clickrank.log import read_log
 
 
 def count(table):
     log = read_log(table)
-    return log, Counts(log, log.slot, log.click)
+    return LogCounts(log)
 
 
 def test_repeats_are_counted_as_a_group_by_would(clicks, bumpy):
     """There are enough groups for the hash table to grow."""
     table = clicks(bumpy, lists=40_000, queries=10_000)
-    log, counts = count(table)
-    (tally,) = counts.by_item(np.ones(log.n_lists, bool), log.query, None)
+    counts = count(table)
+    (tally,) = counts.by_item("all", features=False)
     moved = table.filter((pl.col("click").any() & (pl.col("position").n_unique() > 1)).over("query", "item_id"))
     by_slot = moved.group_by("position").agg(pl.len(), pl.col("click").sum()).sort("position")
     assert len(tally.clicks) == moved.n_unique(["query", "item_id"]) > 2**15
@@ -41,10 +41,8 @@ def test_the_sandwich_notices_clicks_that_come_together():
     """Users click both slots of a row or neither, so rows compare only half as well as Poisson clicks would."""
     row = np.random.default_rng(0).random((20_000, 2)) < 0.05
     click = np.repeat(row, 2, axis=1).ravel()
-    log, counts = count(
-        pl.DataFrame({"list_id": np.arange(80_000) // 4, "position": np.arange(80_000) % 4, "click": click})
-    )
-    (tally,) = counts.by_list(np.ones(log.n_lists, bool))
+    counts = count(pl.DataFrame({"list_id": np.arange(80_000) // 4, "position": np.arange(80_000) % 4, "click": click}))
+    (tally,) = counts.by_list("all")
     rows = np.array([1, 1, -1, -1])
     robust, plain = (rows @ measure(tally, counts.layouts[0], 0, robust).information @ rows for robust in (True, False))
     assert robust / plain == pytest.approx(1 / (2 * 0.95), rel=0.05)

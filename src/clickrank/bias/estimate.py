@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from clickrank.bias import fallbacks, formulas, notes, supplied
-from clickrank.bias.counts import Counts
+from clickrank.bias.counting import LogCounts
+from clickrank.bias.counts import Countable, Counts
 from clickrank.bias.evidence import ON_REPEATS, WEAK, Evidence, Search, Source
 from clickrank.bias.free import fit_free
 from clickrank.bias.knots import Flags
@@ -54,7 +55,7 @@ class Outcome:
 
 
 def estimate_bias(
-    log: Log,
+    log: Log | Countable,
     estimator: str = "auto",
     curve: str = "auto",
     intervals: bool = True,
@@ -85,12 +86,12 @@ def estimate_bias(
         return _assemble(counts, replace(outcome, curves=blank), said, None)
     needed = notes.shuffled_lists_needed(counts, outcome.curves)
     if needed is not None:
-        unit = "lists" if log.has_lists else "rows"
+        unit = "lists" if counts.log.has_lists else "rows"
         said.append(f"About {needed:,} shuffled {unit} would measure a typical slot to within 10%.")
     return _assemble(counts, outcome, said, needed)
 
 
-def compare_estimators(log: Log, curve: str = "free", seed: int = 0) -> tuple[pl.DataFrame, dict[str, str]]:
+def compare_estimators(log: Log | Countable, curve: str = "free", seed: int = 0) -> tuple[pl.DataFrame, dict[str, str]]:
     """Every estimator's curve side by side, a column each, and for those that this log cannot feed, the reason."""
     check_choice("curve", curve, CURVE_NAMES)
     table = estimate_bias(log, "ctr", seed=seed).table().select("layout", "position", "row", "column")
@@ -105,12 +106,12 @@ def compare_estimators(log: Log, curve: str = "free", seed: int = 0) -> tuple[pl
     return table, refused
 
 
-def _count(log: Log) -> Counts:
-    if not isinstance(log, Log):
+def _count(log: Log | Countable) -> Counts:
+    if not isinstance(log, Log | Countable):
         raise InputError(f"Position bias is estimated from a Log, not a {type(log).__name__}. Call read_log first.")
-    if log.click is None or log.slot is None:
+    if "click" not in log.reading.roles:
         raise InputError(f"{log.name} has grades, not clicks at positions, so it has no position bias to measure.")
-    return Counts(log, log.slot, log.click)
+    return LogCounts(log) if isinstance(log, Log) else log.counts()
 
 
 def _check_measurable(counts: Counts) -> None:
@@ -165,12 +166,12 @@ def _fallback(search: Search, estimator: str) -> list[Curve]:
         return fallbacks.feature_curves(counts, regression_em_curve(counts.log, seed))
     from clickrank.bias.features import hedged_curve
 
-    return fallbacks.feature_curves(counts, hedged_curve(counts.log, seed))
+    return fallbacks.feature_curves(counts, hedged_curve(counts.sample("clicked"), seed))
 
 
 def _steadied(search: Search, evidence: Evidence) -> Evidence:
     """Weak evidence is drawn towards what the features say."""
-    if search.error(evidence.source) <= WEAK or not search.has_features or not search.ordered.any():
+    if search.error(evidence.source) <= WEAK or not search.has_features or not search.has_ordered:
         return evidence
     search.notes.append("The evidence is thin, so the curve leans on a hedged fit of position with the features.")
     return replace(evidence, hints=fallbacks.slope_hints(search.counts, _fallback(search, "features")))

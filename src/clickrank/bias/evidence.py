@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from clickrank.bias.counts import Counts, Tally
+from clickrank.bias.counts import Counts, Lists, Tally
 from clickrank.bias.em import all_pairs_likelihood, em_likelihood
 from clickrank.bias.knots import Flags, Floats, Knots
 from clickrank.bias.likelihood import Likelihood, connected, measure
@@ -29,6 +29,11 @@ CLEAR = 3.0  # standard errors, for a difference that is plainly there
 DISAGREE = 2.5  # standard errors between the slopes from shuffled lists and from repeats
 LINKED_SHARE = 0.5  # of all impressions must be in slots that repeats link, or the features know more
 
+THINNED = (
+    "There were too many lists or items to count in the memory budget, so a random share of them was used. The "
+    "interval allows for that; a larger memory= (--memory) would narrow it."
+)
+
 Measure = Callable[[Tally, Knots, int], Likelihood]
 ON_REPEATS: dict[str, Measure] = {"repeats": measure, "em": em_likelihood, "all-pairs": all_pairs_likelihood}
 
@@ -41,6 +46,7 @@ class Source:
     likelihoods: list[Likelihood]
     groups: int
     clicks: int
+    share: float = 1.0  # of the log's groups
 
     @cached_property
     def slope(self) -> tuple[float, float]:
@@ -60,7 +66,7 @@ class Source:
 
     def plus(self, others: list[Likelihood], weight: float = 1.0) -> "Source":
         pooled = [own + other * weight for own, other in zip(self.likelihoods, others, strict=True)]
-        return Source(self.layouts, pooled, self.groups, self.clicks)
+        return Source(self.layouts, pooled, self.groups, self.clicks, self.share)
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,12 @@ class Search:
     def __init__(self, counts: Counts, seed: int) -> None:
         self.counts, self.log, self.seed = counts, counts.log, seed
         self.notes: list[str] = []
-        self.ordered = ~self.log.randomized
+        self.ordered: Lists = "ordered"
         self.has_features = bool(self.log.encoder.names)
+
+    @property
+    def has_ordered(self) -> bool:
+        return self.counts.size(self.ordered) > 0
 
     def error(self, source: Source) -> float:
         """The standard error that a source leaves at a typical slot, if the curve were a power law."""
@@ -96,14 +106,14 @@ class Search:
 
     def strongest(self) -> Evidence | None:
         """Shuffled lists, else repeats; None if the log has too little of either."""
-        shuffled = self._shuffled() if self.log.randomized.any() else None
+        shuffled = self._shuffled() if self.counts.size("shuffled") else None
         if shuffled is not None and not self._looks_shuffled(shuffled):
-            shuffled, self.ordered = None, np.ones(self.log.n_lists, bool)
+            shuffled, self.ordered = None, "all"
         if shuffled is None:
             repeats = self._trusted_repeats()
             return None if repeats is None else self._from_repeats(repeats, "repeats")
         error = self.error(shuffled)
-        if not self.ordered.any() or (error <= GOOD and self.has_features):
+        if not self.has_ordered or (error <= GOOD and self.has_features):
             return self._from_shuffle(shuffled)
         repeats = self._trusted_repeats()
         if repeats is not None and self._disagree(shuffled, repeats):
@@ -126,14 +136,12 @@ class Search:
 
     def repeats_only(self, estimator: str) -> Evidence:
         """The strictest repeats that the log has, and a warning if those cannot be trusted."""
-        log, every, on_repeats = self.log, np.ones(self.log.n_lists, bool), ON_REPEATS[estimator]
-        self.ordered = every
+        log, on_repeats, self.ordered = self.log, ON_REPEATS[estimator], "all"
         if log.query is not None and (log.item is not None or self.has_features):
-            fingerprints = log.item_fingerprints if self.has_features else None
-            strict = self._source(self.counts.by_item(every, log.query, fingerprints), on_repeats)
+            strict = self._source(self.counts.by_item("all", self.has_features), on_repeats)
             if strict.clicks and (self.error(strict) <= USELESS or not self.has_features):
                 return self._from_repeats(strict, estimator)
-        loose = None if log.item is None else self._source(self.counts.by_item(every, log.query, None), on_repeats)
+        loose = None if log.item is None else self._source(self.counts.by_item("all", features=False), on_repeats)
         if loose is None or not loose.clicks:
             raise InputError(
                 f"In {log.name} no clicked item was shown at two positions, so the estimator {estimator!r} has nothing "
@@ -150,16 +158,18 @@ class Search:
         layouts = self.counts.layouts
         likelihoods = [on_tally(tally, knots, self.seed) for tally, knots in zip(tallies, layouts, strict=True)]
         groups, clicks = sum(len(t.clicks) for t in tallies), sum(int(t.clicks.sum()) for t in tallies)
-        return Source(layouts, likelihoods, groups, clicks)
+        if (share := min(tally.share for tally in tallies)) < 1 and THINNED not in self.notes:
+            self.notes.append(THINNED)
+        return Source(layouts, likelihoods, groups, clicks, share)
 
     def _shuffled(self) -> Source:
-        return self._source(self.counts.by_list(self.log.randomized))
+        return self._source(self.counts.by_list("shuffled"))
 
     def _looks_shuffled(self, shuffled: Source) -> bool:
         """Shuffling flattens the click rate and scatters each item. Only if that is in doubt are features read."""
         (slope, variance), (ordered_slope, ordered_variance) = shuffled.slope, self.click_rate().slope
         flatter = slope - ordered_slope > CLEAR * np.sqrt(variance + ordered_variance)
-        sample = FlaggedRows(self.counts)
+        sample = FlaggedRows(self.counts.sample("shuffled"))
         found = sample.by_item()
         if not flatter:
             found = max(found, sample.by_features())
@@ -181,13 +191,13 @@ class Search:
         """Repeats of a known query in ordered lists, with unchanged features, if there are enough of them."""
         log = self.log
         if log.query is None or (log.item is None and not self.has_features):
-            if log.item is not None and not log.randomized.any():
+            if log.item is not None and not self.counts.size("shuffled"):
                 self.notes.append("The log names no query, so items that changed position are not used as evidence.")
             return None
         if log.item is None:
-            repeats = self._source(self.counts.by_item(self.ordered, log.query, log.item_fingerprints))
+            repeats = self._source(self.counts.by_item(self.ordered, features=True))
         else:
-            repeats = self._source(self.counts.by_item(self.ordered, log.query, None))
+            repeats = self._source(self.counts.by_item(self.ordered, features=False))
             if self.has_features and self.error(repeats) <= USELESS:
                 repeats = self._unchanged(repeats)
         if self.error(repeats) > USELESS:
@@ -204,11 +214,11 @@ class Search:
         return repeats
 
     def _unchanged(self, every: Source) -> Source:
-        log = self.log
-        unchanged = self._source(self.counts.by_item(self.ordered, log.query, log.item_fingerprints))
-        if unchanged.clicks < 0.9 * every.clicks:
+        unchanged = self._source(self.counts.by_item(self.ordered, features=True))
+        moved, kept = (round(source.clicks / source.share) for source in (every, unchanged))
+        if kept < 0.9 * moved:
             self.notes.append(
-                f"Of {every.clicks:,} clicks on items that changed position, {every.clicks - unchanged.clicks:,} are "
+                f"Of {moved:,} clicks on items that changed position, {moved - kept:,} are "
                 "not used as evidence, because the item's features changed too and may be why it moved."
             )
         return unchanged
@@ -224,12 +234,12 @@ class Search:
         return True
 
     def _from_shuffle(self, shuffled: Source) -> Evidence:
-        lists = int(self.log.randomized.sum())
+        lists = round(self.counts.size("shuffled") * shuffled.share)
         explanation = (
             f"Measured on {lists:,} shuffled {'lists' if self.log.has_lists else 'rows'} with {shuffled.clicks:,} "
             "clicks. There every slot holds equally good items, so a gap in clicks is a gap in attention."
         )
-        if self.ordered.any():
+        if self.has_ordered:
             explanation += " The ordered lists help with the curve's fine shape, but not with how fast it falls."
         return Evidence("randomized", "randomized", shuffled, explanation)
 

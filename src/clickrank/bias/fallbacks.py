@@ -19,7 +19,7 @@ LEAST_DOUBT = 0.15  # the standard error that the features leave on the slope of
 
 def click_rate_curves(counts: Counts, seed: int) -> list[Curve]:
     """The smoothed click rate by slot, with its sampling error alone."""
-    tallies = counts.by_length(np.ones(counts.log.n_lists, bool))
+    tallies = counts.by_length("all")
     rates = [measure(tally, knots, seed, robust=False) for tally, knots in zip(tallies, counts.layouts, strict=True)]
     fits = fit_free(counts.layouts, rates, [rate * 0.0 for rate in rates])
     return [

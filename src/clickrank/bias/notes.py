@@ -63,7 +63,7 @@ def shuffled_lists_needed(counts: Counts, curves: list[Curve]) -> int | None:
     # A shuffled list has the average item in every slot.
     examination = np.exp(curve.values)
     attractiveness = np.average(counts.clicks[knots.span] / np.maximum(shown, 1) / examination, weights=shown)
-    expected = attractiveness * examination * shown / counts.log.n_lists
+    expected = attractiveness * examination * shown / counts.totals.lists
     variances = _variances(knots, expected)[judged]
     needed = np.median(variances) * (Z_95 / TARGET) ** 2
     return int(float(f"{needed:.2g}"))

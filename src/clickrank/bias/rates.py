@@ -12,17 +12,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clickrank.bias.counting import count_totals
+from clickrank.bias.counts import CLICKS, IMPRESSIONS, Totals
 from clickrank.bias.estimate import estimate_bias
 from clickrank.bias.result import Bias
 from clickrank.errors import InputError, check_number
 from clickrank.log import Log, read_log
 from clickrank.log.hashing import Hashes, hash_ids, mix, seeded
 from clickrank.log.values import as_text
-from clickrank.trees.examples import Floats, layout_level
+from clickrank.trees.examples import Floats, level_of_layouts
 
 MEASURES = ("click", "purchase")
 MOST_KEYS = 2_000_000  # in a model; past this, the least examined are forgotten and count as average
 GRADE_STEPS = (0.5, 1.0, 2.0, 4.0)  # times the mean rate
+ROWS = "\0rows"  # a name that no key has
 UNKNOWN = np.uint64(0)  # the hash of a key with a missing part
 
 
@@ -78,18 +81,27 @@ def features(
     """
     log = read_log(log)
     columns = key_columns(log, [by] if isinstance(by, str) else by)
-    values = row_sums(log, bias or estimate_bias(log, intervals=False))
+    return rate_table(key_sums(log, columns, bias or estimate_bias(log, intervals=False)), columns, smoothing)
+
+
+def key_sums(log: Log, columns: Sequence[str], bias: Bias, totals: Totals | None = None) -> pl.DataFrame:
+    """A row for each key: its impressions, and each measure's examinations and feedback. These add across shards."""
+    values = row_sums(log, bias, totals=totals)
     names = [f"\0{index}" for index in range(values.shape[1] * 2)]
     sums = pl.DataFrame(values.reshape(log.n_rows, -1), names, orient="row")
     rows = pl.DataFrame([as_text(column) for column in log.frame(columns)]).hstack(sums).filter(~log.pinned)
-    table = rows.group_by(columns, maintain_order=True).agg(pl.len().alias("\0rows"), pl.col(names).sum()).sort(columns)
-    totals = table.select(names).to_numpy().reshape(table.height, -1, 2)
+    return rows.group_by(columns, maintain_order=True).agg(pl.len().cast(pl.Int64).alias(ROWS), pl.col(names).sum())
+
+
+def rate_table(sums: pl.DataFrame, columns: Sequence[str], smoothing: float | None) -> pl.DataFrame:
+    table = sums.sort(columns)
+    totals = table[:, len(columns) + 1 :].to_numpy().reshape(table.height, -1, 2)
     mean, weight = _prior(totals)
     if smoothing is not None:
         check_number("smoothing", smoothing, 0, 1e9)
         weight = np.full(len(mean), smoothing)
     rates = _smoothed(totals, mean, weight)
-    added = {"impressions": table["\0rows"].to_numpy(), "examinations": totals[:, 0, 0]}
+    added = {"impressions": table[ROWS].to_numpy(), "examinations": totals[:, 0, 0]}
     for index, measure in enumerate(MEASURES[: len(mean)]):
         added |= {f"{measure}s": totals[:, index, 1].round().astype(np.int64), f"{measure}_rate": rates[:, index]}
     added["grade"] = np.searchsorted(GRADE_STEPS, rates[:, 0] / mean[0])
@@ -120,11 +132,15 @@ def hash_keys(keys: pl.DataFrame) -> Hashes:
     return np.where(known, hashes, UNKNOWN)
 
 
-def row_sums(log: Log, bias: Bias, settled: NDArray[np.bool_] | None = None) -> Floats:
-    """Rows x measures x (examination, feedback). Only the `settled` lists, if given, count for purchases."""
+def row_sums(log: Log, bias: Bias, settled: NDArray[np.bool_] | None = None, totals: Totals | None = None) -> Floats:
+    """Rows x measures x (examination, feedback).
+
+    Only the `settled` lists, if given, count for purchases. A shard is given the `totals` of its whole log.
+    """
     assert log.click is not None
-    examination = bias.at(log.slots)
-    seen = (examination * layout_level(log, log.click * 1.0, examination))[log.slot] * ~log.pinned
+    examination, by_slot = bias.at(log.slots), (totals or count_totals(log)).by_slot
+    level = level_of_layouts(log.slots.layout, by_slot[CLICKS], by_slot[IMPRESSIONS] * examination)
+    seen = (examination * level)[log.slot] * ~log.pinned
     measures = [(seen, log.click & ~log.pinned)]
     if log.purchase is not None:
         counts = True if settled is None else settled[log.list_of_row]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clickrank.bias.counts import Counts
 from clickrank.bias.knots import Floats, Ints
+from clickrank.log import Log
 
 SAMPLE_ROWS = 20_000  # enough to measure a correlation to 0.01
 SURE = 4.0  # standard errors by which a correlation must exceed chance
@@ -13,8 +13,9 @@ LEAST_PAIRS = 100  # fewer pairs of showings of one item say nothing
 class FlaggedRows:
     """A sample of the flagged lists. Both correlations with a row's place are 0 where they could be chance."""
 
-    def __init__(self, counts: Counts) -> None:
-        log = self.log = counts.log
+    def __init__(self, log: Log) -> None:
+        assert log.slot is not None
+        self.log = log
         lists = np.flatnonzero(log.randomized)
         if log.query is not None:  # whole queries, so that the sample keeps their repeats
             lists = lists[np.argsort(log.query[lists], kind="stable")]
@@ -26,7 +27,7 @@ class FlaggedRows:
         placed = ~log.pinned[rows]
         self.rows, self.lists = rows[placed], lists[owner[placed]]
         self.group = owner[placed] if log.has_lists else log.layout[self.lists].astype(np.int64)
-        place = self._centred(counts.slot[self.rows].astype(np.float64))
+        place = self._centred(log.slot[self.rows].astype(np.float64))
         self.place = place / np.sqrt(self._mean(place**2) + 1e-9)
 
     def by_item(self) -> float:

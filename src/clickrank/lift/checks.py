@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.bias import Bias
-from clickrank.bias.counts import Counts
+from clickrank.bias.counting import LogCounts
 from clickrank.bias.evidence import NOT_SHUFFLED
 from clickrank.bias.shuffle_check import FlaggedRows
 from clickrank.curves.walks import Floats
@@ -34,8 +34,8 @@ class Design:
     def of(cls, log: Log, bias: Bias) -> "Design":
         assert log.slot is not None
         assert log.click is not None
-        counts, shuffled, notes = Counts(log, log.slot, log.click), log.randomized, []
-        if shuffled.any() and bias.evidence != "randomized" and FlaggedRows(counts).by_features() > NOT_SHUFFLED:
+        counts, shuffled, notes = LogCounts(log), log.randomized, []
+        if shuffled.any() and bias.evidence != "randomized" and FlaggedRows(log).by_features() > NOT_SHUFFLED:
             shuffled = np.zeros(log.n_lists, bool)
             notes.append("The lists flagged as randomized are plainly not shuffled, so they count as production's.")
         if counts.only_clicked_lists:

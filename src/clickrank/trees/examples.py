@@ -114,8 +114,13 @@ def layout_level(log: Log, value: Floats, exposure: Floats) -> Floats:
     layout = log.slots.layout
     if len(log.slots.layouts) == 1:
         return np.ones(len(layout))
-    earned = np.bincount(layout, np.bincount(log.slot, value, len(layout)))
-    exposed = np.bincount(layout, np.bincount(log.slot, ~log.pinned, len(layout)) * exposure)
+    shown = np.bincount(log.slot, ~log.pinned, len(layout))
+    return level_of_layouts(layout, np.bincount(log.slot, value, len(layout)), shown * exposure)
+
+
+def level_of_layouts(layout: NDArray[np.int32], feedback: NDArray[np.number], exposure: Floats) -> Floats:
+    """The same from each slot's summed feedback and exposure."""
+    earned, exposed = np.bincount(layout, feedback.astype(np.float64)), np.bincount(layout, exposure)
     rate = earned.sum() / exposed.sum()
     level: Floats = ((earned + 1) / (exposed * rate + 1))[layout]
     return level

@@ -1,6 +1,6 @@
 """The judge of a click log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from clickrank.errors import InputError
 from clickrank.lift import checks
 from clickrank.lift.curve import Curves
 from clickrank.lift.estimators import ESTIMATORS, Earnings, Move
-from clickrank.lift.habits import Habits, plausible_habits
+from clickrank.lift.habits import STRONG, Habits, likeliest, plausible_habits
 from clickrank.lift.judge import PRODUCTION, RANDOM, Judge, Totals, as_logged, measurable
 from clickrank.lift.orders import Flags, Order, Shown, sums
 from clickrank.lift.resampling import DRAWS, Resampler, Total
@@ -28,12 +28,12 @@ HABIT_STEP = 0.2
 
 ONLY_SHOWN = "Only items that were shown can be judged: each list is reordered among its own slots."
 HABIT_NOTES = {
-    "trust": "The shuffled lists show that users click high slots partly whatever they hold.",
-    "satisfaction": "The shuffled lists show that users stop once they have found something good.",
+    "trust": "The shuffled lists suggest that users click high slots partly whatever they hold.",
+    "satisfaction": "The shuffled lists suggest that users stop once they have found something good.",
 }
 UNCHECKED = (
-    "Without shuffled lists the log cannot show whether users stop after a good item or trust the top slots. If they "
-    "do, the true lift may be only half of this one, and the interval does not allow for that."
+    "Without shuffled lists the log cannot show whether users stop after a good item or trust the top slots. Either "
+    "would lower the lift, so the interval allows for both."
 )
 CUT = (
     "The lists seem to be cut at their last click, so any other order would seem to move that click up. No interval "
@@ -73,7 +73,7 @@ class ClickJudge(Judge):
         self._sample = self._part(_sampled(log, judged, SLOPE_ROWS, seed))
         self._guesses = np.random.default_rng([seed, 2]).standard_normal((DRAWS, 1)) * GUESS_DOUBT
         self._habit_draws = self._measure_habits(guide)
-        self.habits = Habits(**{name: float(np.median(draws)) for name, draws in self._habit_draws.items()})
+        self.habits = likeliest(self._habit_draws)
         self.baseline = self.totals(self._baseline_scores)
 
     def totals(self, scores: Floats) -> Totals:
@@ -112,8 +112,15 @@ class ClickJudge(Judge):
     def _order(self, scores: Floats) -> Order:
         return Order(self.shown, scores[self._rows])
 
-    def _move(self, order: Order, examination: Floats) -> Move:
-        return Move(order, examination, self.curves.reach, self.habits)
+    def _move(self, order: Order, examination: Floats, habits: Habits | None = None) -> Move:
+        return Move(order, examination, self.curves.reach, habits or self.habits)
+
+    def _moves(self, order: Order, estimator: str) -> Iterator[Move]:
+        """Under the best guess at the users, and then under every other account of them that the log leaves open."""
+        for examination in self.curves.examination, *self.curves.extremes:
+            yield self._move(order, examination)
+        if estimator == "dr" and not self._habit_draws:
+            yield from (self._move(order, self.curves.examination, habits) for habits in STRONG)
 
     def _worth(self, move: Move) -> float:
         earned = {name: move.earnings(self.feedback[name], is_click=name == "click") for name in self.objective}
@@ -121,8 +128,7 @@ class ClickJudge(Judge):
 
     def _totals(self, order: Order, estimator: str, habit_doubt: Mapping[str, Floats]) -> Totals:
         by_curve: dict[str, list[Total]] = {measure: [] for measure in self.feedback}
-        for examination in self.curves.examination, *self.curves.extremes:
-            move = self._move(order, examination)
+        for move in self._moves(order, estimator):
             for measure, feedback in self.feedback.items():
                 earned = move.earnings(feedback, estimator, is_click=measure == "click")
                 by_curve[measure].append(self._total(earned, feedback))

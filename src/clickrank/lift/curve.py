@@ -8,7 +8,8 @@ from clickrank.lift.resampling import DRAWS
 from clickrank.log import Log
 
 MEASURED = ("randomized", "repeats")
-EXTREME = 2.5  # standard deviations from the estimate to the flattest and the steepest plausible curve
+EXTREME = 2.5  # standard deviations from the estimate to a flat and a steep curve that are still plausible
+FAINT = 0.1  # the power of the curve that is left if nearly all of its fall is production's hidden knowledge
 
 
 class Curves:
@@ -29,9 +30,9 @@ class Curves:
             self.notes.append("The curve was supplied, and the interval takes it as exact.")
         elif self.evidence not in MEASURED:
             margin = np.exp(EXTREME * self._noise.std(axis=0))
-            no_bias = np.maximum(self.examination, 1)
-            flattest = np.minimum(self.examination * margin, no_bias) if self.evidence == "features" else no_bias
-            self.extremes, self._noise = [flattest, self.examination / margin], self._noise * 0
+            flat = np.minimum(self.examination * margin, np.maximum(self.examination, 1))
+            faint = self.examination ** (FAINT if self.evidence == "features" else 0)
+            self.extremes, self._noise = [faint, flat, self.examination / margin], self._noise * 0
             self.notes.append(
                 "The log has no shuffled lists or repeats to measure position bias on, so the interval spans every "
                 "plausible curve. Shuffling a few percent of the lists would narrow it."

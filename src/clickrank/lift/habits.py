@@ -6,7 +6,9 @@ Both make a better order gain less than the curve alone predicts. A shuffle deci
 both show there as effects on which of a list's items is clicked.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from clickrank.lift.orders import TIERS, Order, sums
 
 LARGEST = {"trust": 0.85, "satisfaction": 1.2}
 ABSENT = 0.6  # the prior chance that users lack a habit; if they have it, any size is as likely as another
+LIKELY = 0.7  # the posterior chance from which a habit counts in the prediction itself
 STEPS = 40  # sizes that the posterior tells apart
 NEWTON_STEPS = 6
 RIDGE = 0.1  # keeps the fit finite where the scores say nothing about clicks
@@ -31,23 +34,30 @@ class Habits:
         return self.trust * _height(position)
 
 
+STRONG = (Habits(trust=0.7), Habits(satisfaction=0.7))  # what an interval allows for where the log cannot measure them
+
+
 def plausible_habits(order: Order, examination: Floats, count: int, seed: int) -> dict[str, Floats]:
-    """Draws from the posterior of each habit. All the lists of `order` are shuffled, and each has a click."""
-    generator, draws = np.random.default_rng([seed, 1]), {}
-    for name, (estimate, variance) in _measure(order, examination).items():
-        sizes = np.linspace(0, LARGEST[name], STEPS + 1)
-        fit = -((sizes - estimate) ** 2) / (2 * variance)
-        weights = np.exp(fit - fit.max()) * np.where(sizes == 0, ABSENT, (1 - ABSENT) / STEPS)
-        draws[name] = generator.choice(sizes, count, p=weights / weights.sum())
-    return draws
+    """Draws from the joint posterior of the habits. All the lists of `order` are shuffled, and each has a click."""
+    estimate, covariance = _measure(order, examination)
+    sizes = np.array(list(product(*(np.linspace(0, largest, STEPS + 1) for largest in LARGEST.values()))))
+    fit = -(((sizes - estimate) @ np.linalg.inv(covariance)) * (sizes - estimate)).sum(axis=1) / 2
+    weights = np.exp(fit - fit.max()) * np.where(sizes == 0, ABSENT, (1 - ABSENT) / STEPS).prod(axis=1)
+    draws = np.random.default_rng([seed, 1]).choice(sizes, count, p=weights / weights.sum())
+    return dict(zip(LARGEST, draws.T, strict=True))
+
+
+def likeliest(draws: Mapping[str, Floats]) -> Habits:
+    """The habits to predict with. A doubtful one is left to the interval."""
+    return Habits(**{name: float(np.median(own)) for name, own in draws.items() if np.mean(own > 0) >= LIKELY})
 
 
 def _height(position: Floats) -> Floats:
     return 2 / (1 + position)
 
 
-def _measure(order: Order, examination: Floats) -> dict[str, tuple[float, float]]:
-    """Each habit's estimate and its variance. The curve may bend freely, so that its errors are not taken for one."""
+def _measure(order: Order, examination: Floats) -> tuple[Floats, Floats]:
+    """The habits' estimates and covariance. The curve may bend freely, so that its errors are not taken for a habit."""
     shown, log = order.shown, order.shown.log
     assert log.click is not None
     clicks, seen = log.click[shown.rows].astype(np.float64), examination[shown.slot]
@@ -59,11 +69,8 @@ def _measure(order: Order, examination: Floats) -> dict[str, tuple[float, float]
     design = np.column_stack([quality, -quality * height, -rivals, np.log(position), height])
     (slope, flattening, satisfaction, *_), covariance = _conditional_fit(order, design, clicks, seen)
     slope = max(slope, 0.5)  # it is near 1 by construction, unless the scores say nothing
-    change = np.array([-flattening / slope**2, 1 / slope])
-    return {
-        "trust": (flattening / slope, float(change @ covariance[:2, :2] @ change)),
-        "satisfaction": (satisfaction, float(covariance[2, 2])),
-    }
+    change = np.array([[-flattening / slope**2, 1 / slope, 0], [0, 0, 1]])
+    return np.array([flattening / slope, satisfaction]), change @ covariance[:3, :3] @ change.T
 
 
 def _conditional_fit(order: Order, design: Floats, clicks: Floats, seen: Floats) -> tuple[Floats, Floats]:

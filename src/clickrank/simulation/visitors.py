@@ -47,7 +47,7 @@ class Visitors:
     def truth(self, items: Items, logged: Served) -> pl.DataFrame:
         """The truth about each logged row, for the visitor who was shown it."""
         present = logged.item != EMPTY
-        truth = items.truth[logged.item[present]]
+        truth: pl.DataFrame = items.truth[logged.item[present]]
         if self.settings.tastes:
             liking = pl.Series(self.liking(logged.visitor, logged.item)[present])
             truth = truth.with_columns(pl.exclude("grade", "production") * liking)

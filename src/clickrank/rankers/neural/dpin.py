@@ -37,6 +37,7 @@ class Design:
     context: list[int]  # the features that describe the request
     layouts: list[str]
     busiest: int
+    oldest: float  # hours that the training log spans; an older click counts as this old
 
     def cell_of(self, position: NDArray[Any]) -> Indices:
         return _at_or_above(self.cells, position)
@@ -63,7 +64,7 @@ class Past(NamedTuple):
         member = (cell[:, None, :] == cells[:, None]).astype(np.float32)
         counts = np.stack(np.broadcast_arrays(member.sum(2), present.sum(1)[:, None]), axis=2)
         known = (time != NO_TIME) & (now != ANY_TIME)[:, None]
-        hours = np.where(known, now[:, None] - time, 0) / HOUR
+        hours = np.minimum(np.where(known, now[:, None] - time, 0) / HOUR, design.oldest)
         return cls(cells, member, np.log1p(counts), (known * (np.log1p(hours) - TYPICAL_AGE) / AGE_SPREAD)[:, :, None])
 
 
@@ -173,7 +174,7 @@ class DpinScorer(NeuralScorer):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         tower, design = NeuralScorer.from_arrays(arrays), Design(**from_array(arrays["design"]))
-        scorer = cls(**vars(tower), design=design, slots=arrays["slots"], histories=Histories.empty(tower.n_features))
+        scorer = cls(**tower.parts(), design=design, slots=arrays["slots"], histories=Histories.empty(tower.n_features))
         one = np.ones(1, np.int64)
         trial = Requests(
             np.zeros((1, tower.n_features)), np.arange(2), one.astype(np.uint64), one, 0 * one + design.busiest, [one]

@@ -121,4 +121,4 @@ def _id_hashes(log: Log, role: str, codes: Any) -> Hashes:
     """The hash of each code's text, which is the same in any log. A missing id gets 0."""
     texts = log.id_texts[role].drop_nulls()
     hashes: Hashes = np.append(hash_ids(texts) if len(texts) else np.empty(0, np.uint64), np.uint64(0))
-    return hashes[np.minimum(codes, len(texts))]
+    return np.asarray(hashes[np.minimum(codes, len(texts))])

@@ -34,8 +34,11 @@ class Inputs:
     rows: Codes  # the embedding row of a missing or unseen value, which rare ones share, and then of each code
 
     @classmethod
-    def fit(cls, columns: Iterable[NDArray[Any]], sizes: Sequence[int | None], rare: int) -> Self:
-        """`sizes` has each feature's number of categories, or None. One in fewer than `rare` rows is not told apart."""
+    def fit(cls, columns: Iterable[NDArray[Any]], sizes: Sequence[int | None], rare: int, vocabulary: int) -> Self:
+        """`sizes` has each feature's number of categories, or None.
+
+        The `vocabulary` commonest categories of a feature are told apart, if they are in at least `rare` rows.
+        """
         curves, gappy, tables, first_free = [], [], [], 0
         for feature, (column, size) in enumerate(zip(columns, sizes, strict=True)):
             known = column[~np.isnan(column)]
@@ -43,7 +46,9 @@ class Inputs:
                 curves.append(_curve(known))
                 gappy += [feature] if len(known) < len(column) else []
             else:
-                common = np.append(False, np.bincount(known.astype(np.int64), minlength=size) >= rare)
+                counts = np.bincount(known.astype(np.int64), minlength=size)
+                counts[np.argsort(-counts, kind="stable")[vocabulary:]] = 0
+                common = np.append(False, counts >= rare)
                 tables.append(first_free + np.cumsum(common) * common)
                 first_free += 1 + int(common.sum())
         knots, scores = np.array(curves).reshape(-1, 2, len(KNOT_SCORES)).transpose(1, 0, 2)

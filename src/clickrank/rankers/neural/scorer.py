@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -48,9 +48,8 @@ class NeuralScorer:
     blend: Blend
     sensitivity: Floats  # by feature
 
-    @property
-    def n_features(self) -> int:
-        return self.inputs.n_features
+    def __post_init__(self) -> None:
+        self.n_features = self.inputs.n_features
 
     def predict(self, matrix: NDArray[Any]) -> Floats:
         scores = np.empty(len(matrix), np.float32)
@@ -61,6 +60,10 @@ class NeuralScorer:
 
     def _score(self, numbers: Numbers, codes: Codes) -> Floats:
         return self.blend(outputs(self.layers, self.shape, numbers, codes))
+
+    def parts(self) -> dict[str, Any]:
+        """The fields that every neural scorer has, from which to make one that has more."""
+        return {part.name: getattr(self, part.name) for part in fields(NeuralScorer)}
 
     def importance(self) -> Floats:
         """The mean squared change in the score when one feature is swapped between training rows."""
@@ -79,8 +82,8 @@ class NeuralScorer:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         weights = {f"weights.{name}": array for name, array in self.layers.weights.items()}
-        described = {"shape": as_array(self.shape), "blend": as_array(self.blend), "sensitivity": self.sensitivity}
-        return self.inputs.to_arrays() | weights | described
+        described = {"shape": as_array(self.shape), "blend": as_array(self.blend)}
+        return {**self.inputs.to_arrays(), **weights, **described, "sensitivity": self.sensitivity}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:

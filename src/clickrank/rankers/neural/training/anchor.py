@@ -44,7 +44,7 @@ class Anchor:
         """The squared mean departure at each slot, from products of distinct rows so that spread costs nothing."""
         moments = torch.stack((torch.ones_like(departure), departure, departure.square()), 1)
         count, total, squares = group_sums(moments, slot, len(self.curve)).T
-        return (self._pull * (total.square() - squares) / (count - 1).clamp(min=1)).sum() / len(departure)
+        return torch.sum(self._pull * (total.square() - squares) / (count - 1).clamp(min=1)) / len(departure)
 
     def bias(self, by_row: Tensor, slot: Tensor) -> Bias:
         """The evidence's curve, moved by the mean of these rows' departures in log examination at each slot."""

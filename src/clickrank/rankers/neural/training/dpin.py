@@ -8,7 +8,7 @@ from torch.nn.functional import embedding
 
 from clickrank.progress import advance
 from clickrank.rankers.neural import network
-from clickrank.rankers.neural.dpin import Design, DpinScorer, Past, combined, item_wise, position_wise
+from clickrank.rankers.neural.dpin import HOUR, Design, DpinScorer, Past, combined, item_wise, position_wise
 from clickrank.rankers.neural.histories import Histories, requests
 from clickrank.rankers.neural.scorer import log_sigmoid
 from clickrank.rankers.neural.training.anchor import Anchor
@@ -39,7 +39,7 @@ def train(task: Task) -> Trained:
     level = layers.weights["position_level.table"].detach().cpu().numpy()[slots.layout, 0] if model.n_layouts > 1 else 0
     correction = calibrate(logit.cpu().numpy(), model.tasks.click, model.anchor.slot.cpu().numpy(), len(slots))
     scorer = DpinScorer(
-        **vars(rows.scorer(layers, model.shape, model.blend())),
+        **rows.scorer(layers, model.shape, model.blend()).parts(),
         design=model.design,
         slots=np.column_stack((slots.layout, slots.position, np.log(task.exposure) + level + correction)),
         histories=model.histories.trimmed(model.design.history),
@@ -72,11 +72,15 @@ class Dpin(ClickModel):
         super().__init__(task, rows, np.ones(len(rows.index)))
         self.anchor, self.anchored = Anchor(task, rows), task.debias != "none"
         self.design = Design(
-            *(int(size) for size in (options.width, options.heads, options.blocks, options.history)),
+            width=int(options.width),
+            heads=int(options.heads),
+            blocks=int(options.blocks),
+            history=int(options.history),
             cells=np.unique(log.slots.position)[: options.positions].tolist(),
             context=rows.context(),
             layouts=list(log.slots.layouts),
             busiest=int(np.bincount(log.layout).argmax()),
+            oldest=float(np.ptp(time)) / HOUR,
         )
         self.user, self.time, self.list_layout = user[rows.lists], time[rows.lists], log.layout[rows.lists]
         self.cell = self.design.cell_of(log.slots.position)[self.anchor.slot.cpu().numpy()]

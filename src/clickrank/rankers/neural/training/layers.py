@@ -2,6 +2,7 @@
 
 import copy
 import io
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -83,7 +84,7 @@ class TorchLayers(nn.Module):
 
 def _random(width: int, inputs: int) -> Tensor:
     """As `nn.Linear` starts."""
-    return (2 * torch.rand(width, inputs) - 1) / inputs**0.5
+    return (2 * torch.rand(width, inputs) - 1) / math.sqrt(inputs)
 
 
 def _tried(module: Any, trial: Tensor) -> nn.Module:

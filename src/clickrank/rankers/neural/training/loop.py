@@ -115,7 +115,7 @@ def _isolated(device: str, threads: int | None) -> Iterator[None]:
     """Leave the caller's random numbers and thread count as they were, and train even inside their `no_grad`."""
     before = torch.get_num_threads()
     gpus = [] if device == "cpu" else range(torch.cuda.device_count())
-    with torch.random.fork_rng(gpus), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng(gpus), torch.enable_grad():
         torch.set_num_threads(threads or before)
         try:
             yield

@@ -31,10 +31,11 @@ def train(task: Task) -> Trained:
             raise InputError(f"{log.name} has no list_id, and 'dla' compares the items of one list. Name its column.")
         assert log.click is not None
         rows = Rows.of_lists(log, options, np.logical_or.reduceat(log.click & ~log.pinned, log.starts[:-1]))
-        model = kind(task, rows, np.ones(len(rows.index)))
+        stands_for = np.ones(len(rows.index))
     else:
         index, stands_for = _sampled(task)
-        model = kind(task, Rows.of(log, options, index), stands_for)
+        rows = Rows.of(log, options, index)
+    model = kind(task, rows, stands_for)
     layers, training = fit_network(task, model)
     return Trained(model.rows.scorer(layers, model.shape, model.blend()), training, model.bias(layers))
 
@@ -43,7 +44,8 @@ def _sampled(task: Task) -> tuple[Indices, Floats]:
     """The rows to train on, and how many each stands for. Lists without a click stay, so that rates are true."""
     log = task.log
     earned = task.worth > 0 if log.click is None else log.click | (task.worth > 0)
-    share = min(max(MOST_UNCLICKED, KEPT_PER_CLICK * earned.sum()) / max(np.count_nonzero(~earned), 1), 1)
+    clicks = int(earned.sum())
+    share = min(max(MOST_UNCLICKED, KEPT_PER_CLICK * clicks) / max(log.n_rows - clicks, 1), 1)
     kept = ~log.pinned
     if share < 1:
         place = np.arange(log.n_rows) - log.starts[log.list_of_row]

@@ -13,6 +13,7 @@ from clickrank.rankers.task import Task
 COUNTS = {
     "embedding": (1, 1024),
     "rare": (1, 10**9),
+    "vocabulary": (1, 10**8),
     "batch": (2, 10**7),
     "epochs": (1, 100_000),
     "patience": (1, 10_000),
@@ -36,6 +37,7 @@ class Options:
     hidden: Sequence[int] = (128, 64)
     embedding: int = 8
     rare: int = 10
+    vocabulary: int = 100_000
     dropout: float = 0.0
     tower: Any = None
     batch: int | None = None

@@ -115,7 +115,7 @@ class Pal(Anchored):
         click, weight, _ = self.targets.index_select(0, at).T
         seen = self.seen_logit(layers, x, at)
         losses = pal_loss(seen, self.by_layout(layers, score + self.level, at), click)
-        return (weight * losses).mean() + self.anchor.penalty(self._beyond_anchor(seen, at), self.anchor.slot[at])
+        return torch.mean(weight * losses) + self.anchor.penalty(self._beyond_anchor(seen, at), self.anchor.slot[at])
 
     def _beyond_anchor(self, seen: Tensor, at: Tensor) -> Tensor:
         return logsigmoid(seen) - logsigmoid(self.start)[self.anchor.slot[at]]

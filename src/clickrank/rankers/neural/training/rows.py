@@ -55,7 +55,7 @@ class Rows:
             raise InputError(f"No list of {log.name} has both feedback and a second item to compare it with.")
         categories = log.encoder.categories
         sizes = [len(categories[name]) if name in categories else None for name in log.encoder.names]
-        inputs = Inputs.fit(log.columns(index), sizes, options.rare)
+        inputs = Inputs.fit(log.columns(index), sizes, options.rare, options.vocabulary)
         prepared = inputs.prepare(log.columns(index), len(index))
         numbers, codes = (torch.from_numpy(part).to(options.device) for part in prepared)
         return cls(log, options, index, np.arange(len(index) + 1) if starts is None else starts, inputs, numbers, codes)

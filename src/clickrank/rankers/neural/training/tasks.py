@@ -22,10 +22,11 @@ class Tasks:
         self.levels: list[float] = []  # of the later tasks: their mean, from which the network only departs
         self.weights = {measure: weights.get(measure, 0.0) for measure in MEASURES}
         # A grade becomes a chance, as a share of the highest gain.
-        self.click: Floats = task.worth[index] / task.worth.max() if "label" in weights else 1.0 * log.click[index]  # type: ignore[index]
+        feedback = task.worth / task.worth.max() if "label" in weights or log.click is None else log.click
+        self.click: Floats = feedback[index].astype(np.float64)
         columns = []
         if self.weights["purchase"] or self.weights["revenue"]:
-            bought = (log.purchase if log.purchase is not None else log.revenue != 0)[index]  # type: ignore[index]
+            bought = np.asarray(log.revenue != 0 if log.purchase is None else log.purchase)[index]
             self.names += ("conversion",)
             self.levels.append(log_odds(bought.sum(), self.click.sum()))
             columns += [self.click, bought]

@@ -146,7 +146,7 @@ def test_columns_of_no_use_are_left_out_with_their_reasons(shop):
         "nothing": (pl.lit(None, pl.Float64), "empty"),
         "added": (pl.date(2024, 1, pl.col("position")), "date"),
         "check_in": (pl.format("2024-01-1{}", pl.col("list_id") % 9), "date"),
-        "tags": (pl.concat_list("position", "click"), "lists"),
+        "vector": (pl.concat_list("price", "score"), "lists of numbers"),
         "Unnamed: 0": (pl.col("price"), "index"),
     }
     log = read_log(table.with_columns(**{name: values for name, (values, _) in columns.items()}))

@@ -214,7 +214,7 @@ def test_one_of_two_times_is_not_guessed_to_be_the_timestamp(full):
         (tiny(timestamp=["01/02/2024"] * 4), {}, "day or the month first"),
         (tiny(timestamp=["2024-01-01", "soon"] * 2), {}, "row 2.*'soon'"),
         (tiny(layout=["a", "a", "b", "b"]), {}, "'layout' changes within 2 of 2 lists"),
-        (tiny(tags=[[1]] * 4), {"features": ["tags"]}, "'tags'.*lists"),
+        (tiny(tags=[[[1]]] * 4), {"features": ["tags"]}, "'tags'.*lists"),
         (tiny(price=["1,5", "2,5", "3", "4"]), {}, "'price'.*is not a number"),
         (np.zeros((2, 2)), {}, "Expected a path"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clickrank.log.distinct import distinct_values
 from clickrank.log.table import Indices
 from clickrank.log.values import EXACT_WHOLE, as_text, refuse
 
@@ -22,23 +23,36 @@ class Coded(NamedTuple):
     ids: pl.Series
 
 
-def code_ids(column: pl.Series) -> Coded:
-    """Number a column of ids. Only its distinct values are tidied and sorted."""
+def exact_ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         limit = EXACT_WHOLE.get(type(column.dtype), 0)
         rounded = column.fill_nan(None).abs() > limit
         refuse(column, rounded, "is an id stored as a float, which has lost its last digits. Load the ids as text")
+    return column
+
+
+def code_ids(column: pl.Series) -> Coded:
+    """Number a column of ids. Only its distinct values are tidied and sorted."""
     if column.dtype.is_integer() and not column.has_nulls():
         numbers = column if column.dtype == pl.Int32 else column.cast(pl.Int64, strict=False)
         if not numbers.has_nulls():
             codes, whole = code_integers(numbers.to_numpy())
             return Coded(codes, pl.Series(whole))
-    index, distinct = _code_values(column)
+    distinct = distinct_values(exact_ids(column))
+    ranks, ids = code_distinct(distinct.values)
+    return Coded(ranks[distinct.index], ids)
+
+
+def code_distinct(distinct: pl.Series) -> Coded:
+    """Number values that are spelt differently. Some may still be one id, as 1 and 1.0 are."""
     text = as_text(distinct)
     numbers = text.cast(pl.Int64, strict=False)
     ids = numbers if numbers.cast(pl.String).equals(text) else text
     ranks = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(MISSING).to_numpy()
-    return Coded(ranks[index], ids.drop_nulls().unique().sort())
+    known = np.flatnonzero(ranks != MISSING)
+    holders = np.empty(ranks.max(initial=MISSING) + 1, np.int64)
+    holders[ranks[known]] = known
+    return Coded(ranks, ids.gather(holders))
 
 
 def code_integers(values: NDArray[Any]) -> tuple[Codes, Indices]:
@@ -51,17 +65,9 @@ def code_integers(values: NDArray[Any]) -> tuple[Codes, Indices]:
         present = np.zeros(high - low + 1, bool)
         present[offsets] = True
         return (np.cumsum(present, dtype=np.int32) - 1)[offsets], np.flatnonzero(present) + low
-    codes, distinct = _code_values(pl.Series(values))
-    ids, ranks = np.unique(distinct.to_numpy(), return_inverse=True)
-    return ranks.astype(np.int32)[codes], ids.astype(np.int64)
-
-
-def _code_values(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
-    """Each row's index into the distinct values, which come in no particular order."""
-    rows = column.alias("value").to_frame()
-    distinct = rows.unique().with_row_index("code")
-    joined = rows.join(distinct, on="value", how="left", nulls_equal=True, maintain_order="left")
-    return joined["code"].to_numpy(), distinct["value"].alias(column.name)
+    distinct = distinct_values(pl.Series(values))
+    ids, ranks = np.unique(distinct.values.to_numpy(), return_inverse=True)
+    return ranks.astype(np.int32)[distinct.index], ids.astype(np.int64)
 
 
 def stable_order(keys: Indices) -> Indices | None:

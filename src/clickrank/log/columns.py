@@ -12,6 +12,7 @@ from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.hashing import Hashes, add_columns, mix
 from clickrank.log.members import Flat, Summary, other_name
 from clickrank.log.table import Indices, Table
+from clickrank.log.values import is_text
 
 # Columns hashed in one pass. More would hold more of a Parquet file in memory for little gain.
 HASHED_TOGETHER = 8
@@ -33,10 +34,22 @@ def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Ite
                 summaries[source] = whole if rows is None else whole.take(rows)
             yield summaries[source].column(encoder.derived[name][1])
             continue
+        if name in encoder.categories and is_text(table.schema[located[source]]):
+            yield _category_codes(table, located[source], encoder, name, rows)
+            continue
         column = table.column(located[source])
         with table.blaming(located[source], rows):
             encoded = encoder.encode(name, column if picked is None else column.gather(picked))
         yield encoded
+
+
+def _category_codes(table: Table, column: str, encoder: Encoder, name: str, rows: Indices | None) -> Floats:
+    """The distinct values are looked up again only for other categories than last time."""
+    distinct = table.distinct(column)
+    if table.memo.get(("codes", column), [None])[0] is not encoder.categories[name]:
+        table.memo["codes", column] = encoder.categories[name], encoder.encode_distinct(name, distinct.values)
+    codes: Floats = table.memo["codes", column][1]
+    return codes.take(distinct.index if rows is None else distinct.index.take(rows))
 
 
 def _summary(table: Table, column: str, encoder: Encoder, source: str) -> Summary:

@@ -107,6 +107,10 @@ class Encoder:
         numbers = as_numbers(column.alias(literal(name)))
         return numbers.cast(pl.Float32 if type(numbers.dtype) in FITS_FLOAT32 else pl.Float64).to_numpy()
 
+    def encode_distinct(self, name: str, values: pl.Series) -> Floats:
+        """The same for a categorical feature's values that do not repeat."""
+        return self._vocabulary(name).join(values)
+
     def encode_source(self, source: str, column: pl.Series) -> dict[str, Floats]:
         """Every feature that one of the `sources` gives."""
         if source not in self.lists:

@@ -8,7 +8,9 @@ import numpy as np
 from clickrank.errors import InputError
 from clickrank.log import kinds
 from clickrank.log.assemble import with_features
+from clickrank.log.codes import exact_ids
 from clickrank.log.columns import only, varies_within_lists
+from clickrank.log.distinct import distinct_values
 from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.feedback_leaks import FEWEST_EVENTS, feedback_leak
 from clickrank.log.log import Log
@@ -59,6 +61,7 @@ def _encoder(log: Log, names: Sequence[str], categorical: Collection[str], scree
     table, reading = log.features.table, log.reading
     kept: list[str] = []
     categories, lists = {}, {}
+    table.read_texts(names)
     for name in names:
         glimpse = table.glimpse(name, log.source_row)
         reason = kinds.unusable(glimpse)
@@ -77,13 +80,17 @@ def _encoder(log: Log, names: Sequence[str], categorical: Collection[str], scree
             if clash := next((column for column in derived if column in table.names), None):
                 raise InputError(f"{table.subject} has a column {clash!r}, a name that {name!r} needs. Rename it.")
         elif not reason and (name in categorical or is_text(glimpse.dtype)):
-            column = table.column(name, log.source_row)
             with table.blaming(name, log.source_row):
+                if is_text(glimpse.dtype):
+                    column = table.distinct(name).take(log.source_row)
+                else:
+                    column = distinct_values(exact_ids(table.column(name, log.source_row)))
                 if name in categorical or not kinds.holds_numbers(column):
                     categories[name], objection = kinds.vocabulary(column, log)
                     reason = objection if judged else None
         if reason:
             reading.left_out[name] = reason
+            table.memo.pop(("distinct", name), None)
             continue
         kept += derived
         if len(categories.get(name, ())) == kinds.MAX_CATEGORIES:

@@ -5,13 +5,14 @@ import re
 import numpy as np
 import polars as pl
 
-from clickrank.log.codes import MISSING, Codes, code_ids
+from clickrank.log.codes import MISSING, Codes, code_distinct, code_ids
+from clickrank.log.distinct import Distinct
 from clickrank.log.log import Log
 from clickrank.log.members import MAX_FLAGS, Flat, is_list
 from clickrank.log.names import find_column, is_unnamed
 from clickrank.log.roles import ROLES
 from clickrank.log.times import looks_like_times
-from clickrank.log.values import LOST_IF_NUMBER, is_text, parse_numbers, refuse
+from clickrank.log.values import LOST_IF_NUMBER, parse_numbers, refuse
 
 DATE = "is a date or time; derive features such as the hour or an item's age from it"
 # Rarer categories than these count as unseen. Rankers that hash ids can use this many, and a float32 holds their codes.
@@ -56,11 +57,9 @@ def unwanted(glimpse: pl.Series) -> str | None:
     return DATE if looks_like_times(glimpse) else None
 
 
-def holds_numbers(column: pl.Series) -> bool:
-    """Whether a column is numeric. Text that is nearly all numbers is refused, lest it become categories unnoticed."""
-    if not is_text(column.dtype):
-        return True
-    counts = column.cast(pl.String).alias("text").drop_nulls().value_counts()
+def holds_numbers(text: Distinct) -> bool:
+    """Whether text is numeric. If it is nearly all numbers it is refused, lest it become categories unnoticed."""
+    counts = pl.DataFrame({"text": text.values.cast(pl.String), "count": text.counts}).drop_nulls()
     if counts["text"].str.contains(LOST_IF_NUMBER).any():
         return False
     numbers, bad = parse_numbers(counts["text"])
@@ -70,6 +69,7 @@ def holds_numbers(column: pl.Series) -> bool:
     numeric = counts.filter(written & counts["text"].str.contains(r"\d"))
     known = counts.filter(bad | numbers.is_not_null())
     if max(len(numeric) / len(known), int(numeric["count"].sum()) / int(known["count"].sum())) >= MOSTLY_NUMBERS:
+        column = text.values.gather(text.index)
         refuse(
             column,
             column.cast(pl.String).is_in(counts["text"].filter(bad).implode()),
@@ -79,11 +79,11 @@ def holds_numbers(column: pl.Series) -> bool:
     return False
 
 
-def vocabulary(column: pl.Series, log: Log) -> tuple[tuple[str, ...], str | None]:
+def vocabulary(column: Distinct, log: Log) -> tuple[tuple[str, ...], str | None]:
     """A column's categories, most frequent first, and why they are of no use if so. It comes in canonical order."""
-    codes, ids = code_ids(column)
+    ranks, ids = code_distinct(column.values)
     texts = ids.cast(pl.String)
-    counts = np.bincount(codes + 1, minlength=len(ids) + 1)[1:]
+    counts = np.bincount(ranks + 1, column.counts, len(ids) + 1)[1:]
     categories = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]).to_list())
     if len(ids) < FEW:
         return categories, None
@@ -91,9 +91,11 @@ def vocabulary(column: pl.Series, log: Log) -> tuple[tuple[str, ...], str | None
         return categories, "is free text"
     if len(ids) == counts.sum():
         return categories, "is different in every row, like an id"
-    if log.item is not None and _names_the_item(codes, len(ids), log.item):
+    if log.item is not None and _names_the_item(ranks[column.index], len(ids), log.item):
         return categories, "names the item, as an id does"
-    if log.n_lists >= FEW:
+    # A value with more rows than the longest list is in several, which mostly settles it without a look at the rows.
+    if log.n_lists >= FEW and counts[counts > np.diff(log.starts).max()].sum() < counts.sum() / 2:
+        codes = ranks[column.index]
         known = codes != MISSING
         codes, lists = codes[known], log.list_of_row[known]
         one_list = np.empty(len(ids), np.int32)

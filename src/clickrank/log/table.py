@@ -1,6 +1,7 @@
 """A source of rows, whatever it came from."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +13,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
+from clickrank.log.distinct import Distinct, distinct_values
 from clickrank.log.names import literal
 from clickrank.log.times import TIME_NAME
-from clickrank.log.values import BadValueError
+from clickrank.log.values import BadValueError, is_text
 
 Indices = NDArray[np.int64]
 
@@ -76,6 +78,19 @@ class Table:
                 column = self.data.select(pl.nth(self.names.index(name))).collect().to_series()
         column = column.alias(literal(name))
         return column if rows is None else column.gather(rows)
+
+    def distinct(self, name: str) -> Distinct:
+        """A text column, which is read only once in this form."""
+        if ("distinct", name) not in self.memo:
+            self.memo["distinct", name] = distinct_values(self.column(name))
+        distinct: Distinct = self.memo["distinct", name]
+        return distinct
+
+    def read_texts(self, names: Sequence[str]) -> None:
+        """Prepare `distinct` for several columns at once, if they are in memory anyway."""
+        if isinstance(self.data, pl.DataFrame):
+            with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+                list(pool.map(self.distinct, [name for name in names if is_text(self.schema[name])]))
 
     def glimpse(self, name: str, rows: Indices) -> pl.Series:
         """A few values from all over these rows, to tell what a column holds. Plain numbers need no reading."""

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 import zlib
 from collections import Counter
@@ -54,9 +55,19 @@ def read_text(name: str, stream: io.BufferedReader, form: TextFormat) -> pl.Data
 
 
 def _as_utf8(name: str, stream: io.BufferedReader, encoding: str | None) -> bytes:
+    if encoding is None and stream.seekable() and _is_plain(stream.peek(4)):
+        if _is_plain(data := stream.read(os.fstat(stream.fileno()).st_size)) and not stream.peek(1):
+            return data
+        del data
+        stream.seek(0)
     utf8 = io.BytesIO()
     utf8.writelines(decoded(name, stream, encoding))
     return utf8.getvalue()
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether decoding would change nothing and find no fault."""
+    return data.isascii() and b"\r" not in data and b"\0" not in data[:4] and not data.startswith(b"PK")
 
 
 def decoded(name: str, stream: io.BufferedReader, encoding: str | None) -> Iterator[bytes]:
@@ -140,8 +151,8 @@ def _read_csv(name: str, data: bytes, form: TextFormat) -> pl.DataFrame:
     last_line = data[data.rfind(b"\n") + 1 :]
     if quoted and last_line.count(b'"') % 2 and data.count(b'"') % 2:
         raise InputError(f"{name} ends inside a quotation. If it is cut short, export it again.")
-    too_few = data.count(separator) < (frame.height + 1) * (len(names) - 1)
-    if frame[names[-1]].has_nulls() and (too_few or last_line.strip()):
+    separators = (frame.height + 1) * (len(names) - 1)
+    if frame[names[-1]].has_nulls() and (last_line.strip() or data.count(separator) < separators):
         _check_lines(name, data, header)
     if frame.height and None in (last := frame.row(-1)) and str(last[0]).strip(" :").lower() in TOTALS:
         raise InputError(f"The last row of {name} holds totals ({last[0]!r}), not an item. Remove it.")

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clickrank.log.distinct import distinct_values
 from clickrank.log.values import FEW_ROWS, as_text, without_nan
 
 # Unseen categories are endless, so a long-running server must stop remembering them.
@@ -32,8 +33,8 @@ class Vocabulary:
 
     def codes(self, column: pl.Series) -> NDArray[np.float32]:
         if len(column) > FEW_ROWS or column.dtype.is_nested():
-            distinct = column.unique()
-            return column.replace_strict(distinct, self._join(distinct), default=None).cast(pl.Float32).to_numpy()
+            distinct = distinct_values(column)
+            return self.join(distinct.values).take(distinct.index)
         met = self._met.setdefault(type(column.dtype), {})
         values = without_nan(column).to_list()
         try:
@@ -48,9 +49,9 @@ class Vocabulary:
         texts = pl.Series(categories, dtype=pl.String)
         return texts.filter(~texts.is_in(self._table["text"].implode())).to_list()
 
-    def _join(self, values: pl.Series) -> pl.Series:
+    def join(self, values: pl.Series) -> NDArray[np.float32]:
         texts = as_text(values).alias("text").to_frame()
-        return texts.join(self._table, on="text", how="left", maintain_order="left")["code"].cast(pl.Float32)
+        return texts.join(self._table, on="text", how="left", maintain_order="left")["code"].cast(pl.Float32).to_numpy()
 
     @cached_property
     def _table(self) -> pl.DataFrame:

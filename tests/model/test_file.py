@@ -56,12 +56,12 @@ def test_a_later_format_asks_for_an_upgrade(model, tmp_path, monkeypatch):
 
 
 def test_an_interrupted_save_leaves_the_old_file(model, tmp_path, monkeypatch):
-    def interrupted(stream, **arrays):
+    def interrupted(stream, array, **options):
         stream.write(b"half")
         raise KeyboardInterrupt
 
     (tmp_path / "model").write_text("old")
-    monkeypatch.setattr(np, "savez_compressed", interrupted)
+    monkeypatch.setattr(np, "save", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.save(tmp_path / "model")
     assert [(path.name, path.read_text()) for path in Path(tmp_path).iterdir()] == [("model", "old")]

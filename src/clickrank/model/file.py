@@ -33,8 +33,14 @@ def part(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
 
 def write(path: str | Path, header: Mapping[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format": FORMAT_VERSION, **header}, ensure_ascii=False)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **{HEADER: np.frombuffer(text.encode(), np.uint8)}, **arrays)
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, array in {HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}.items():
+            np.save(content := BytesIO(), array, allow_pickle=False)
+            data = content.getvalue()
+            # Packing weights and hashes would take much time to save little.
+            shrinks = len(zlib.compress(sample := data[-(2**16) :], 1)) < len(sample) * 2 / 3
+            method = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), data, method, compresslevel=1)
 
 
 @contextmanager

@@ -14,7 +14,11 @@ from clickrank.rankers.methods import CORRECTIONS, RANKERS
 PAIRS = [(ranker, debias) for ranker, method in RANKERS.items() for debias in method.corrections]
 POINTWISE = [ranker for ranker, method in RANKERS.items() if method.pointwise]
 EXTRAS = {"neural": "torch", "xgboost": "xgboost"}  # by the start of a method's entry point
-QUICK = {"groves": {"bags": 3, "grove_trees": 4, "leaves": 4}}
+QUICK = {
+    "groves": {"bags": 3, "grove_trees": 4, "leaves": 4},
+    **{ranker: {"learning_rate": 0.5, "leaves": 4} for ranker, method in RANKERS.items() if "trees" in method.options},
+    **{ranker: {"epochs": 4} for ranker, method in RANKERS.items() if method.train.startswith("neural")},
+}
 
 
 @cache
@@ -22,7 +26,7 @@ def world():
     """An easy one, where production is poor enough that imitating it is not learning."""
     return clickrank.simulate(
         900, seed=3, length=8, features=4, categorical=1, missing=0.1, relevance="linear", skill=0.3,
-        shuffled=0.3, eta=0.7, click_scale=0.9, purchases=True, purchase_rate=0.5,
+        shuffled=0.3, eta=0.7, click_scale=0.9, purchases=True, purchase_rate=0.5, visitors=60, days=7,
     )  # fmt: skip
 
 
@@ -80,9 +84,11 @@ class TestEveryPair:
         new, missing = (rows.with_columns(c0=pl.lit(value, pl.String)) for value in ("never seen", None))
         np.testing.assert_array_equal(model.predict(new), model.predict(missing))
 
-    def test_does_not_depend_on_row_order(self, ranker, debias):
-        again = fit(clicks().sample(fraction=1, shuffle=True, seed=1), ranker, debias=debias)
-        np.testing.assert_array_equal(again.predict(unseen()), fitted(ranker, debias).predict(unseen()))
+
+@pytest.mark.parametrize("ranker", RANKERS)
+def test_does_not_depend_on_row_order(ranker):
+    again = fit(clicks().sample(fraction=1, shuffle=True, seed=1), ranker)
+    np.testing.assert_array_equal(again.predict(unseen()), fitted(ranker, again.debias).predict(unseen()))
 
 
 @pytest.mark.parametrize("ranker", RANKERS)

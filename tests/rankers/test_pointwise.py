@@ -47,7 +47,9 @@ def test_lists_without_clicks_teach_what_no_comparison_within_a_list_can(ranker,
 
 
 @pytest.mark.parametrize("debias", ["offset", "ips"])
-@pytest.mark.parametrize(("ranker", "options"), [*RANKERS, ("gbrank", {}), ("xgboost", {})])
+@pytest.mark.parametrize(
+    ("ranker", "options"), [*RANKERS, *((name, {}) for name in ("gbrank", "xgboost", "logistic", "ftrl", "ffm"))]
+)
 def test_a_correction_finds_the_better_item_that_production_buries(ranker, options, debias):
     """The buried item is twice as attractive, but mostly sits where a fifth of the users look."""
     if ranker == "xgboost":

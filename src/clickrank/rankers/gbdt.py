@@ -6,4 +6,4 @@ from clickrank.rankers.task import Task, Trained
 
 
 def train(task: Task) -> Trained:
-    return Recipe(task, Poisson).train(pointwise_examples(task))
+    return Recipe(task, Poisson, may_drop_start=True).train(pointwise_examples(task))

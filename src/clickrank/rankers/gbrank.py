@@ -23,6 +23,8 @@ from clickrank.trees.forest import Tree
 from clickrank.trees.softmax import Derivatives
 
 TAU = 2.0  # at this margin, a small difference in score is a log odds ratio, as it is in the additive start
+# The steps shrink, so the first is by default this many times that of plain boosting, and late ones add little.
+HASTE, MOST_ROUNDS = 4.0, 200
 
 
 def train(task: Task) -> Trained:
@@ -32,7 +34,8 @@ def train(task: Task) -> Trained:
     tau = options.get("tau", TAU)
     check_number("tau", tau, 0.01, 100)
     examples = sample(task.log, task.weighted_worth, task.exposure, task.settings.seed)
-    return Recipe(task, partial(SquaredHinge, tau=float(tau)), booster=boost_by_averaging).train(examples)
+    booster = partial(boost_by_averaging, haste=1 if task.settings.learning_rate else HASTE)
+    return Recipe(task, partial(SquaredHinge, tau=float(tau)), booster=booster).train(examples)
 
 
 class SquaredHinge:
@@ -64,13 +67,20 @@ class SquaredHinge:
 
 
 def boost_by_averaging(
-    training: Part, rounds: int, settings: Mapping[str, Any], unit: float, held_out: Part | None = None
+    training: Part,
+    rounds: int,
+    settings: Mapping[str, Any],
+    unit: float,
+    held_out: Part | None = None,
+    haste: float = 1,
 ) -> tuple[list[Tree], list[float]]:
-    """`boost`, with the steps 1 / k, 1 / (k + 1), ... where 1 / k is the learning rate."""
+    """`boost`, with the steps 1 / k, 1 / (k + 1), ... where 1 / k is `haste` times the learning rate."""
+    settings = {**settings, "learning_rate": haste * settings["learning_rate"]}
+    rounds = min(rounds, MOST_ROUNDS) if held_out else rounds
     shrinking = _Shrinking(training.loss, training.loss.measure, training.loss.total, settings["learning_rate"])
     trees, curve = boost(replace(training, loss=shrinking), rounds, settings, unit, held_out)
     # A gain is quadratic in the gradient, but the fall in loss from a short step is linear in it.
-    return [replace(tree, gain=tree.gain / shrinking.share(done)) for done, tree in enumerate(trees)], curve
+    return [replace(tree, gain=tree.gain * haste / shrinking.share(done)) for done, tree in enumerate(trees)], curve
 
 
 @dataclass

@@ -113,7 +113,7 @@ class _Forester:
 
     def _some_of(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """At most about `bag_rows` of the marked rows."""
-        return rows & (self.random.random(len(rows)) * rows.sum() < self.bag_rows)
+        return rows & (self.random.random(len(rows)) * int(rows.sum()) < self.bag_rows)
 
     def _bag(self, rows: NDArray[np.bool_], judged: NDArray[np.bool_] | bool = False) -> Bag:
         """Weights are expected clicks, and the response is the feedback relative to that, less its mean of 1."""

@@ -46,7 +46,7 @@ def pointwise_examples(task: Task) -> Examples:
         kept = _draws(log, rows, task.settings.seed) < share
         rows, share = rows[kept], share[kept]
 
-    block = _blocks(log, np.count_nonzero(value))[log.list_of_row[rows]]
+    block = _blocks(log, int(np.count_nonzero(value)))[log.list_of_row[rows]]
     order = np.argsort(block, kind="stable")
     rows, shown = rows[order], 1 / share[order]
     starts = np.flatnonzero(np.diff(block[order], prepend=-1, append=-1))

@@ -95,7 +95,7 @@ class TreeGrower:
         for feature, column in enumerate(self.log.columns(part.rows)):
             known = np.where(column < counts[feature], column, np.nan) if feature in counts else column
             matrix[:, feature] = np.clip(known, -LARGEST_VALUE, LARGEST_VALUE)
-        types = ["c" if feature in counts else "q" for feature in range(matrix.shape[1])]
+        types = ["c" if feature in counts else "q" for feature in range(len(part.binned.scales))]
         return xgboost.DMatrix(matrix, feature_types=types, enable_categorical=True)
 
     def trees(self, model: Mapping[str, Any], training: Part) -> list[Tree]:

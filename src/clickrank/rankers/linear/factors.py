@@ -28,7 +28,7 @@ class Factors:
     @property
     def scale(self) -> float:
         """The product of two values in a row of unit length."""
-        return 1 / self.vectors.shape[2]
+        return 1 / int(self.vectors.shape[2])
 
     @property
     def flat(self) -> Matrix:

@@ -6,7 +6,7 @@ A number is a field of a few bands, so the machine also learns its shape. Rare c
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ MOST_EPOCHS = 30
 PATIENCE = 2  # epochs
 LEAST_GAIN = 1e-4  # the share of the held-out loss that an epoch must save
 MOST_VALUES = 2**26  # in all vectors: 256 MB, and as much again while training
-SPREAD = 0.5
+SPREAD = 0.5  # of the first vectors
 
 
 @dataclass(frozen=True)
@@ -140,19 +140,16 @@ def _epochs(options: Options, fields: Fields, tokens: Codes, feedback: Feedback,
     shape = (fields.n_tokens, options.blocks, len(fields), LANES)
     factors = Factors(np.zeros(fields.n_tokens, np.float32), np.zeros(shape, np.float32))
     yield factors
-    # Each field's tokens start from one vector: the pairs then add only a constant, which the biases take off.
+    # The vectors start around 0, and the biases take off what they add, so the linear fit is hardly disturbed.
     in_use = (np.arange(options.blocks * LANES) < options.factors).reshape(-1, 1, LANES)
-    start = (rng.random(shape, np.float32) - 0.5) * SPREAD + CENTRE
+    start = (rng.random(shape, np.float32) - 0.5) * SPREAD
     factors.vectors[:] = start * in_use / options.factors**0.5
     factors.biases[:] = -factors.scores(tokens[spread_out(len(tokens), 1000)]).mean() / len(fields)
     learner = Learner(factors, options.learning_rate, options.l2)
-    for epoch in range(10**9):
+    for epoch in count():
         advance("Learning the pairs of fields", epoch)
         learner.learn(tokens, feedback, rng.permutation(len(tokens)))
         yield factors
-
-
-CENTRE = 0.0
 
 
 def _variances(factors: Factors, sample: Codes) -> Floats:

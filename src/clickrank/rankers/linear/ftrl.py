@@ -13,24 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError, check_count, check_number
-from clickrank.kernels import kernel
 from clickrank.log import Encoder
 from clickrank.progress import advance
 from clickrank.rankers.linear.design import ROWS_FOR_KNOTS, spread_out
 from clickrank.rankers.linear.feedback import Feedback
 from clickrank.rankers.linear.hashed import FEWEST_BITS, GAP, INTERCEPT, MOST_BITS, NUMBER, Hasher, number_scale
-from clickrank.rankers.linear.inputs import ROWS_A_BLOCK, Codes, Inputs, category_counts
+from clickrank.rankers.linear.inputs import ROWS_A_BLOCK, Inputs, category_counts
 from clickrank.rankers.linear.options import chosen
+from clickrank.rankers.linear.proximal import PENDING, N, learn
 from clickrank.rankers.linear.scorer import LinearScorer
 from clickrank.rankers.linear.sketch import Sketch
 from clickrank.rankers.linear.stored import Arrays, require, stored
 from clickrank.rankers.linear.stream import in_order, stream_feedback
 from clickrank.rankers.task import Task, Trained, Training
-from clickrank.trees.bins import Matrix
 from clickrank.trees.examples import Floats, Indices
 
 MOST_CROSSES = 5000
-Z, N, PENDING = range(3)  # a term's state. The last gathers its values within one row, where hashes collide
 
 
 @dataclass(frozen=True)
@@ -123,12 +121,15 @@ def train(task: Task) -> Trained:
     model = _starting_point(task)
     advance("Reading features")
     feedback, takings = stream_feedback(task, in_order(task.log, model.inputs, model.hasher), model.takings)
-    matrix = task.log.matrix(feedback.rows)
-    model, loss = _learn_rows(model, matrix, feedback)
-    variances = _variances(model, matrix[spread_out(len(matrix), ROWS_FOR_KNOTS)])
+    count = len(feedback.rows)
+    columns = list(
+        task.log.columns(None if np.array_equal(feedback.rows, np.arange(task.log.n_rows)) else feedback.rows)
+    )
+    model, loss = _learn_rows(model, columns, feedback)
+    variances = _variances(model, _rows_of(columns, spread_out(count, ROWS_FOR_KNOTS)))
     kept = np.count_nonzero(model.weights[model.used])
     notes = (
-        f"Each row was scored before it was learned from, at a mean loss of {loss / len(matrix):.5f}.",
+        f"Each row was scored before it was learned from, at a mean loss of {loss / count:.5f}.",
         f"{kept:,} of {len(model.used):,} weights are not 0.",
     )
     return Trained(replace(model, takings=takings, variances=variances), Training(0, notes=notes))
@@ -142,7 +143,8 @@ def _starting_point(task: Task) -> FtrlScorer:
         if not np.array_equal(sizes < 0, previous.inputs.sizes < 0):
             raise InputError(f"{task.log.name} does not have the features of the model that it is to continue.")
         named = [[encoder.names[feature] for feature in pair] for pair in previous.hasher.crosses]
-        defaults = Options(*previous.rule.tolist()[:4], bits=previous.hasher.bits, crosses=named)  # type: ignore[misc]
+        alpha, beta, l1, l2 = previous.rule.tolist()
+        defaults = Options(alpha, beta, l1, l2, previous.hasher.bits, named)
     options = chosen(defaults, "ftrl", task.settings)
     hasher = Hasher.of(encoder, options.bits, _crossed(options.crosses, encoder.names))
     if isinstance(previous, FtrlScorer):
@@ -174,26 +176,30 @@ def _crossed(crosses: Any, names: Sequence[str]) -> Indices:
     return np.array(sorted(pairs), np.int64).reshape(-1, 2)
 
 
-def _learn_rows(model: FtrlScorer, matrix: NDArray[Any], feedback: Feedback) -> tuple[FtrlScorer, float]:
+def _rows_of(columns: list[NDArray[Any]], rows: Indices | slice) -> NDArray[Any]:
+    return np.array([column[rows] for column in columns]).T.copy()
+
+
+def _learn_rows(model: FtrlScorer, columns: list[NDArray[Any]], feedback: Feedback) -> tuple[FtrlScorer, float]:
     """The model after these rows, and their summed loss."""
-    table = np.zeros((2**model.hasher.bits + 1, 3))
-    table[model.used, :PENDING] = model.state
-    touched = np.zeros(len(table), np.bool_)
-    touched[model.used] = True
+    hasher, place_of = model.hasher.packed(model.used)
+    table = np.zeros((len(place_of), 3))
+    table[model.used if hasher.renumbered is None else hasher.renumbered[model.used], :PENDING] = model.state
     inputs, sketch, first, loss = model.inputs, model.sketch, 0, 0.0
-    while first < len(matrix):
-        advance("Learning row by row", first, len(matrix))
+    while first < len(feedback.rows):
+        advance("Learning row by row", first, len(feedback.rows))
         rows = slice(first, first + min(ROWS_A_BLOCK, sketch.redrawn_at - sketch.seen))
-        block, part = matrix[rows], feedback.take(rows)
-        places, values = model.hasher.terms(inputs, block)
-        scores = learn(table, touched, model.rule, places, values, part.positive, part.negative, part.offset)
+        block, part = _rows_of(columns, rows), feedback.take(rows)
+        places, values = hasher.terms(inputs, block)
+        scores = learn(table, model.rule, places, values, part.positive, part.negative, part.offset)
         loss += part.loss(scores)[0]
         sketch = sketch.after(block.take(inputs.numeric, axis=1))
         if sketch.lines is not inputs.lines:
             inputs = Inputs(inputs.sizes, sketch.lines)
         first += len(block)
-    used = np.flatnonzero(touched)
-    return replace(model, inputs=inputs, sketch=sketch, used=used, state=table[used, :PENDING]), loss
+    used = np.flatnonzero(table[:, N])
+    used = used[np.argsort(place_of[used])]
+    return replace(model, inputs=inputs, sketch=sketch, used=place_of[used], state=table[used, :PENDING]), loss
 
 
 def _variances(model: FtrlScorer, sample: NDArray[Any]) -> Floats:
@@ -203,47 +209,3 @@ def _variances(model: FtrlScorer, sample: NDArray[Any]) -> Floats:
     singles, crosses = np.split(by_term, [model.n_features])
     features = np.concatenate((model.inputs.numeric, model.inputs.categorical, model.hasher.crosses.ravel()))
     return np.asarray(np.bincount(features, np.append(singles, np.repeat(crosses / 2, 2))), np.float64)
-
-
-@kernel
-def learn(
-    table: Floats,
-    touched: NDArray[np.bool_],
-    rule: Floats,
-    places: Codes,
-    values: Matrix,
-    positive: Matrix,
-    negative: Matrix,
-    offset: Matrix,
-) -> Matrix:
-    """Take one step for each row, and give the scores from before it. Terms beyond `values` have the value 1."""
-    alpha, beta, l1, l2 = rule[0], rule[1], rule[2], rule[3]
-    n_terms, n_values = places.shape[1], values.shape[1]
-    scores = np.empty(len(places), np.float32)
-    at, x = np.empty(n_terms + 1, np.uint32), np.empty(n_terms + 1)
-    z, n, root, weight = np.empty(n_terms + 1), np.empty(n_terms + 1), np.empty(n_terms + 1), np.empty(n_terms + 1)
-    for row in range(len(places)):
-        for term in range(n_terms):
-            table[np.uint32(places[row, term]), PENDING] += values[row, term] if term < n_values else 1.0
-        at[0], x[0], z[0], n[0] = INTERCEPT, 1.0, table[INTERCEPT, Z], table[INTERCEPT, N]
-        count = 1
-        for term in range(n_terms):
-            place = np.uint32(places[row, term])
-            at[count], x[count], z[count], n[count] = place, table[place, PENDING], table[place, Z], table[place, N]
-            table[place, PENDING] = 0
-            count += x[count] != 0
-        for term in range(count):
-            root[term] = np.sqrt(n[term])
-            weight[term] = (min(max(z[term], -l1), l1) - z[term]) * alpha / (beta + root[term] + l2 * alpha)
-        score = 0.0
-        for term in range(count):
-            score += weight[term] * x[term]
-        scores[row] = score
-        slope = (positive[row] + negative[row]) / (1 + np.exp(-score - offset[row])) - positive[row]
-        for term in range(count):
-            gradient = slope * x[term]
-            n[term] += gradient * gradient
-            z[term] += gradient - weight[term] * (np.sqrt(n[term]) - root[term]) * (1 / alpha)
-        for term in range(count):
-            table[at[term], Z], table[at[term], N], touched[at[term]] = z[term], n[term], True
-    return scores

@@ -1,6 +1,6 @@
 """Hashed terms. A term's place depends only on its feature's name and its category's text, never on a vocabulary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class Hasher:
     number_keys: Hashes  # numeric features x (the number, its being missing, each band)
     level_keys: Hashes  # in the order of `Inputs.starts`
     crosses: Indices  # pairs of features
+    renumbered: Codes | None = None  # by place: what `places` gives instead of it
 
     @classmethod
     def of(cls, encoder: Encoder, bits: int, crosses: Indices) -> Self:
@@ -42,7 +43,21 @@ class Hasher:
 
     def places(self, keys: Hashes) -> Codes:
         """From 1 to 2^bits."""
-        return (keys >> np.uint64(64 - self.bits)).astype(np.int32) + 1
+        places = (keys >> np.uint64(64 - self.bits)).astype(np.int32) + 1
+        return places if self.renumbered is None else self.renumbered.take(places)
+
+    def packed(self, used: Indices) -> tuple[Self, Indices]:
+        """A hasher that numbers only these places and its own, from 0 up, and the place of each number.
+
+        Common categories then lie side by side, in the processor's cache. A cross can fall on any place.
+        """
+        if len(self.crosses):
+            return self, np.arange(2**self.bits + 1)
+        every = np.concatenate(([INTERCEPT], self.number_places.ravel(), self.level_places, used))
+        places = pl.Series(every).unique(maintain_order=True).to_numpy()
+        renumbered = np.zeros(2**self.bits + 1, np.int32)
+        renumbered[places] = np.arange(len(places))
+        return replace(self, renumbered=renumbered), places
 
     @cached_property
     def level_places(self) -> Codes:
@@ -80,10 +95,7 @@ class Hasher:
 
 def number_scale(inputs: Inputs) -> float:
     """Every number is in every row, so they move the score together. The more there are, the less each may."""
-    return float(SCALE / max(len(inputs.numeric), 1) ** POWER)
-
-
-SCALE, POWER = 1.0, 0.5
+    return float(max(len(inputs.numeric), 1) ** -0.5)
 
 
 def _hash_texts(texts: tuple[str, ...]) -> Hashes:

@@ -77,7 +77,7 @@ def train(task: Task) -> Trained:
     advance("Reading features")
     design = read_design(task.log, rows, options.scale)
     _centre(design.dense, pairs.starts)
-    problem, earning = Problem(design, pairs), np.count_nonzero(pairs.value)
+    problem, earning = Problem(design, pairs), int(np.count_nonzero(pairs.value))
     advance("Fitting the linear model")
     if options.c is not None:
         ridge, start, training = earning / options.c, None, Training(0)

@@ -42,7 +42,7 @@ class LinearScorer:
         return self.variances
 
     def coefficients(self, encoder: Encoder) -> dict[str, list[Any]]:
-        """A row for each weight. `per_unit` restates a number's in its own units, over the middle half of its values."""
+        """A row for each weight. `per_unit` restates a number's in its own units, over its middle half."""
         inputs = self.inputs
         rows: list[tuple[Any, ...]] = [(None, "intercept", None, self.intercept, None)]
         numbers = zip(inputs.lines, self.number_weights.tolist(), self.gap_weights.tolist(), strict=True)

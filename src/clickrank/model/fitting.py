@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,18 +10,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clickrank.bias import Bias, estimate_bias
-from clickrank.bias.rates import key_columns
+from clickrank.bias.counts import Countable, Totals
+from clickrank.bias.rates import Sums, key_columns
 from clickrank.errors import InputError
 from clickrank.log import Encoder, Log, read_log
 from clickrank.model.calibration import Calibration
 from clickrank.model.evaluation import predicted_lift
-from clickrank.model.ledger import OPEN_DAYS, Batch, Ledger, days_of
+from clickrank.model.ledger import Ledger
 from clickrank.model.model import Model
 from clickrank.model.rate_features import Tally
-from clickrank.model.seen import list_marks
 from clickrank.rankers.conversion import fit_conversion
 from clickrank.rankers.corrections import correct
-from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, OWN, RANKERS, Method, choose
+from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, OWN, RANKERS, choose
 from clickrank.rankers.objective import Objective, choose_objective
 from clickrank.rankers.task import Scorer, Settings, Task, Trained
 from clickrank.trees.bins import MOST_CATEGORIES
@@ -65,23 +65,10 @@ def fit(
     lift           also predict the lift over production, on lists that chose nothing, as `model.lift`
     options        the ranker's own, such as `pair_weights` and `pair_metric` for "lambdamart"
     """
-    method, correction = choose(ranker, debias)
     given = {"split": split, "trees": trees, "leaves": leaves, "learning_rate": learning_rate, "threads": threads}
-    settings = _settings(ranker, method, {**given, "seed": seed, **options})
+    settings = settings_for(ranker, debias, {**given, "seed": seed, **options})
     log = read_log(log)
-    keys = [[each] if isinstance(each, str) else each for each in ([rates] if isinstance(rates, str) else rates)]
-    settings = replace(settings, rates=tuple(dict.fromkeys(key_columns(log, each) for each in keys)))
-    _check_trainable(log, ranker, settings)
-    goal = choose_objective(log, objective)
-    if bias is not None and not isinstance(bias, Bias):
-        raise InputError(f"bias= takes what estimate_bias returns, not a {type(bias).__name__}.")
-    if log.click is None or log.slot is None:
-        if debias not in (None, "none"):
-            raise InputError(
-                f"{log.name} has grades, not clicks, so there is nothing for debias={debias!r} to correct."
-            )
-        correction, bias = "none", None
-    model = _fit(log, ranker, correction, goal, settings, bias)
+    model = Plan.of(log, ranker, debias, objective, bias, rates, settings).fit(log)
     return replace(model, lift=predicted_lift(log, model)) if lift else model
 
 
@@ -89,35 +76,79 @@ def refit(model: Model, log: Log, bias: Bias | None = None) -> Model:
     """A model made the same way from another log. The curve is estimated anew, unless the user supplied it."""
     if bias is None and model.bias is not None and model.bias.estimator == "supplied":
         bias = model.bias
-    return _fit(log.with_encoder(model.own_encoder), model.ranker, model.debias, model.objective, model.settings, bias)
+    plan = Plan(model.ranker, model.debias, model.objective, model.settings, bias)
+    return plan.fit(log.with_encoder(model.own_encoder))
 
 
-def _fit(log: Log, ranker: str, debias: str, objective: Objective, settings: Settings, bias: Bias | None) -> Model:
-    with threadpool_limits(settings.threads) if settings.threads else nullcontext():
-        estimator = CORRECTIONS[debias].estimator
-        if bias is None and (estimator or settings.rates):
-            bias = estimate_bias(log, estimator or "auto", intervals=False, seed=settings.seed)
-        tally = Tally.of(log, settings.rates, bias)
-        ledger = _first_ledger(tally, bias)
-        log = tally.for_training(tally.nothing())
-        task = correct(log, objective, debias, bias, settings)
-        if objective.after_the_click and RANKERS[ranker].continues:
-            task = replace(task, conversion=fit_conversion(log, task.worth))
-        trained = train(ranker, task)
-        return Model(
-            ranker=ranker,
-            debias=debias,
-            objective=objective,
-            bias=trained.bias or bias,
-            reading=tally.log.reading,
-            encoder=kept_encoder(log.encoder, trained.scorer),
-            scorer=trained.scorer,
-            settings=settings,
-            training=trained.training,
-            ledger=ledger,
-            conversion=task.conversion,
-            calibration=Calibration.fit(log, trained.scorer, bias) if RANKERS[ranker].pointwise else None,
-        )
+@dataclass(frozen=True)
+class Plan:
+    """How a model is to be made."""
+
+    ranker: str
+    debias: str
+    objective: Objective
+    settings: Settings
+    bias: Bias | None
+
+    @classmethod
+    def of(
+        cls,
+        log: Log,
+        ranker: str,
+        debias: str | None,
+        objective: str | Mapping[str, float] | Objective | None,
+        bias: Bias | None,
+        rates: Sequence[str | Sequence[str]],
+        settings: Settings,
+    ) -> "Plan":
+        """Check the user's choices against the log, and make those that were left open."""
+        keys = [[each] if isinstance(each, str) else each for each in ([rates] if isinstance(rates, str) else rates)]
+        settings = replace(settings, rates=tuple(dict.fromkeys(key_columns(log, each) for each in keys)))
+        _check_trainable(log, ranker, settings)
+        goal = choose_objective(log, objective)
+        if bias is not None and not isinstance(bias, Bias):
+            raise InputError(f"bias= takes what estimate_bias returns, not a {type(bias).__name__}.")
+        if log.click is not None and log.slot is not None:
+            return cls(ranker, choose(ranker, debias)[1], goal, settings, bias)
+        if debias not in (None, "none"):
+            raise InputError(
+                f"{log.name} has grades, not clicks, so there is nothing for debias={debias!r} to correct."
+            )
+        return cls(ranker, "none", goal, settings, None)
+
+    def curve(self, log: Log | Countable) -> Bias | None:
+        """The curve that was given, else the log's if anything needs it."""
+        estimator = CORRECTIONS[self.debias].estimator
+        if self.bias is not None or not (estimator or self.settings.rates):
+            return self.bias
+        return estimate_bias(log, estimator or "auto", intervals=False, seed=self.settings.seed)
+
+    def fit(self, log: Log, whole: Sequence[Sums] | None = None, totals: Totals | None = None) -> Model:
+        """If the log is a sample, `whole` and `totals` are the sums for the rates and the counts of all of it."""
+        ranker, settings = self.ranker, self.settings
+        with threadpool_limits(settings.threads) if settings.threads else nullcontext():
+            bias = self.curve(log)
+            tally = Tally.of(log, settings.rates, bias, totals=totals)
+            ledger = Ledger.of(tally).with_curve(bias)
+            log = tally.for_training(tally.nothing() if whole is None else tally.rest_of(whole))
+            task = correct(log, self.objective, self.debias, bias, settings)
+            if self.objective.after_the_click and RANKERS[ranker].continues:
+                task = replace(task, conversion=fit_conversion(log, task.worth))
+            trained = train(ranker, task)
+            return Model(
+                ranker=ranker,
+                debias=self.debias,
+                objective=self.objective,
+                bias=trained.bias or bias,
+                reading=tally.log.reading,
+                encoder=kept_encoder(log.encoder, trained.scorer),
+                scorer=trained.scorer,
+                settings=settings,
+                training=trained.training,
+                ledger=ledger,
+                conversion=task.conversion,
+                calibration=Calibration.fit(log, trained.scorer, bias) if RANKERS[ranker].pointwise else None,
+            )
 
 
 def kept_encoder(encoder: Encoder, scorer: Scorer) -> Encoder:
@@ -127,26 +158,13 @@ def kept_encoder(encoder: Encoder, scorer: Scorer) -> Encoder:
     return replace(encoder, categories={name: texts[:MOST_CATEGORIES] for name, texts in encoder.categories.items()})
 
 
-def _first_ledger(tally: Tally, bias: Bias | None) -> Ledger:
-    log = tally.log
-    marks, days = list_marks(log, log.encoder), days_of(log, 0)
-    last = int(days.max())
-    closed = days <= last - OPEN_DAYS
-    open_days = [(int(day), days == day) for day in np.unique(days[~closed])]
-    return Ledger(
-        closed=Batch(last - OPEN_DAYS, marks[closed], tally.sums(closed), bias),
-        batches=tuple(Batch(day, marks[lists], tally.sums(lists)) for day, lists in open_days),
-        fitted_to=last,
-        latest=None if log.time is None else int(log.time.max()),
-    )
-
-
 def train(ranker: str, task: Task) -> Trained:
     trained: Trained = resolve_name(f"clickrank.rankers.{RANKERS[ranker].train}")(task)
     return trained
 
 
-def _settings(ranker: str, method: Method, given: Mapping[str, Any]) -> Settings:
+def settings_for(ranker: str, debias: str | None, given: Mapping[str, Any]) -> Settings:
+    method, _ = choose(ranker, debias)
     given = {name: value for name, value in given.items() if value is not None}
     shared = {field.name for field in fields(Settings)} - {"parameters"}
     for name in given:

@@ -13,6 +13,8 @@ from clickrank.bias.pooling import pool_biases
 from clickrank.bias.rates import Sums
 from clickrank.errors import InputError
 from clickrank.log import Log
+from clickrank.model.rate_features import Tally
+from clickrank.model.seen import list_marks
 
 DAY = 86_400_000_000  # microseconds
 OPEN_DAYS = 14  # a day can be replaced until the model has seen one this much later
@@ -58,6 +60,33 @@ class Ledger:
     def pooled(self) -> Batch:
         """Everything, as it counts today."""
         return self._merged(self.everything, self.today)
+
+    @classmethod
+    def of(cls, tally: Tally, last: int | None = None) -> "Ledger":
+        """The ledger of a first fit, as yet without its curve. A shard is told the `last` day of its whole log."""
+        log = tally.log
+        marks, days = list_marks(log, log.encoder), days_of(log, last or 0)
+        last = int(days.max()) if last is None else last
+        closed = days <= last - OPEN_DAYS
+        open_days = [(int(day), days == day) for day in np.unique(days[~closed])]
+        return cls(
+            closed=Batch(last - OPEN_DAYS, marks[closed], tally.sums(closed)),
+            batches=tuple(Batch(day, marks[lists], tally.sums(lists)) for day, lists in open_days),
+            fitted_to=last,
+            latest=None if log.time is None else int(log.time.max()),
+        )
+
+    def with_curve(self, bias: Bias | None) -> "Ledger":
+        return replace(self, closed=replace(self.closed, bias=bias))
+
+    def __add__(self, other: "Ledger") -> "Ledger":
+        """Join the ledgers of two shards of one log."""
+        days: dict[int, list[Batch]] = {}
+        for batch in (*self.everything, *other.everything):
+            days.setdefault(batch.day, []).append(batch)
+        closed, *batches = (own[0] if len(own) == 1 else self._merged(own, day) for day, own in sorted(days.items()))
+        latest = max((time for time in (self.latest, other.latest) if time is not None), default=None)
+        return replace(self, closed=closed, batches=tuple(batches), latest=latest)
 
     def adding(self, batches: Sequence[Batch]) -> "Ledger":
         """With these batches, and with those that have become too old closed."""

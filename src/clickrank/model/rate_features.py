@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.bias import Bias
+from clickrank.bias.counts import Totals
 from clickrank.bias.rates import MEASURES, Sums, earlier_sums, hash_keys, row_sums
 from clickrank.errors import InputError
 from clickrank.log import Log, read_table
@@ -33,8 +34,15 @@ class Tally:
     values: Floats
 
     @classmethod
-    def of(cls, log: Log, rates: Keys, bias: Bias | None, settled: NDArray[np.bool_] | None = None) -> "Tally":
-        values = row_sums(log, bias, settled) if rates and bias else np.zeros((0, 1, 2))
+    def of(
+        cls,
+        log: Log,
+        rates: Keys,
+        bias: Bias | None,
+        settled: NDArray[np.bool_] | None = None,
+        totals: Totals | None = None,
+    ) -> "Tally":
+        values = row_sums(log, bias, settled, totals) if rates and bias else np.zeros((0, 1, 2))
         return cls(log, rates, tuple(hash_keys(log.frame(columns)) for columns in rates), values)
 
     def sums(self, lists: NDArray[np.bool_]) -> tuple[Sums, ...]:
@@ -43,6 +51,11 @@ class Tally:
 
     def nothing(self) -> tuple[Sums, ...]:
         return self.sums(np.zeros(self.log.n_lists, bool))
+
+    def rest_of(self, whole: Sequence[Sums]) -> tuple[Sums, ...]:
+        """What the other lists add, if this log is a part of one that has these sums."""
+        parts = zip(whole, self.sums(np.ones(self.log.n_lists, bool)), strict=True)
+        return tuple(Sums(every.keys, (every.values - own.at(every.keys)).round(6).clip(0)) for every, own in parts)
 
     def for_training(self, before: Sequence[Sums]) -> Log:
         """The log with the rates as features. Each row's are from `before` and from the lists before its own."""

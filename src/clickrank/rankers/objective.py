@@ -72,9 +72,14 @@ def _default(log: Log) -> Objective:
     if log.click is None:
         return Objective({"label": 1.0})
     purchases = 0 if log.purchase is None else np.count_nonzero(log.purchase & ~log.pinned)
+    return default_mix(int(np.count_nonzero(log.click & ~log.pinned)), int(purchases))
+
+
+def default_mix(clicks: float, purchases: float) -> Objective:
+    """The objective for a ranker that learns from so many clicks and purchases."""
     if not purchases:
         return Objective({"click": 1.0})
-    per_click = purchases / np.count_nonzero(log.click & ~log.pinned)
+    per_click = purchases / clicks
     return Objective({"click": 1.0, "purchase": float(f"{purchases / EVEN_PURCHASES / per_click:.2g}")})
 
 

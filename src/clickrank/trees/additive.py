@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clickrank.log import Log
+from clickrank.trees import peers
 from clickrank.trees.bins import MISSING, Binned, Matrix
 from clickrank.trees.effects import Effect, histogram, pair_effects, single_effects, table_codes
 from clickrank.trees.examples import Examples, Floats, Indices
@@ -33,6 +34,17 @@ class Start:
         for features, table in self.tables.items():
             scores += table[table_codes(binned, features)]
         return scores
+
+    def agreed(self, binned: Binned) -> "Start":
+        """The mean of the starts that the processes of one training have each fitted to their own lists."""
+        starts = peers.gathered((self.tables, self.dispersion))
+        if len(starts) == 1:
+            return self
+        tables: dict[tuple[int, ...], Floats] = {}
+        for own, _ in starts:
+            tables |= {features: tables.get(features, 0) + table / len(starts) for features, table in own.items()}
+        mean = Start(tables, self.scores, float(np.mean([noise for _, noise in starts])))
+        return Start(tables, mean.score(binned), mean.dispersion)
 
     def trees(self, binned: Binned, gradient: Matrix, hessian: Matrix) -> list[Tree]:
         """The tables as trees. The derivatives are those of the loss that the boosted trees' gains will be in."""

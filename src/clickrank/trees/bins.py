@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clickrank.kernels import kernel
 from clickrank.log import Log
+from clickrank.trees import peers
 from clickrank.trees.examples import Floats, Indices, normal_score
 
 Codes = NDArray[np.uint16]
@@ -78,13 +79,13 @@ def bin_features(log: Log, rows: Indices, extra: Sequence[Floats] = ()) -> Binne
     for column, is_category, out in zip(columns, categorical, codes, strict=True):
         if is_category:
             out[:] = np.where(column < MOST_CATEGORIES, column + 1, MISSING)
-            scales.append(Scale(None, np.bincount(out, minlength=2)))
+            scales.append(Scale(None, peers.counted(np.bincount(out, minlength=2))))
         else:
-            edges = _edges(column[:: max(1, n_rows // ROWS_FOR_EDGES) | 1])
+            edges = peers.gathered(_edges(column[:: max(1, n_rows // ROWS_FOR_EDGES) | 1]))[0]
             padded = np.concatenate((edges, np.full(NUMERIC_BINS + 1 - len(edges), np.inf)))
             counts = np.zeros(len(edges) + 2, np.int64)
             _search(column.astype(np.float64), padded, out, counts)
-            scales.append(Scale(edges, counts))
+            scales.append(Scale(edges, peers.counted(counts)))
     return Binned(tuple(scales), codes)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from clickrank.progress import advance
+from clickrank.trees import peers
 from clickrank.trees.bins import NUMERIC_BINS, Binned
 from clickrank.trees.examples import Floats, Indices
 from clickrank.trees.forest import Tree
@@ -82,25 +83,27 @@ def boost(
 
     scales = training.binned.scales
     if rounds == 0 or all(np.count_nonzero(scale.counts) < 2 for scale in scales):
-        return [], [held_out.loss.value(held_out.base)] if held_out else []
+        return [], [peers.total(held_out.loss.value(held_out.base))] if held_out else []
     parameters = {
         **PARAMETERS,
         **{name: clicks * unit for name, clicks in REGULARISATION.items()},
         "feature_fraction": float(np.clip(FEWEST_FEATURES / len(scales), 0.5, 1)),
         **settings,
+        **peers.network(),
     }
 
     booster = lightgbm.Booster(parameters, dataset(training.binned, parameters))
     curve = []
     if held_out:
         booster.add_valid(dataset(held_out.binned, parameters, booster.train_set), "held out")
-        curve.append(held_out.loss.value(held_out.base))
+        curve.append(peers.total(held_out.loss.value(held_out.base)))
     for done in range(rounds):
         advance("Finding when to stop" if held_out else "Growing trees", done, None if held_out else rounds)
         booster.update(fobj=lambda scores, _: training.loss.derivatives(training.base + scores))
         if held_out:
             judged = booster.eval_valid(lambda scores, _: ("", held_out.loss.value(held_out.base + scores), False))
-            curve.append(judged[0][2])
+            curve.append(peers.total(judged[0][2]))
             if stalled(curve):
                 break
+    booster.free_network()
     return grown_trees(parse_trees(booster.model_to_string()), scales), curve

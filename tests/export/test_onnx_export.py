@@ -99,3 +99,16 @@ def test_engines_for_trees_refuse_other_models_with_the_remedy(table, tmp_path, 
     with pytest.raises(InputError, match="to='onnx'"):
         fit(table, RANKERS["logistic"]).export(tmp_path / "model", to=engine)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_feature_list_explains_lists_and_rates(table, tmp_path):
+    table = table.with_columns(
+        tags=pl.concat_list("c0", pl.when(pl.col("f1") > 0).then(pl.lit("a b"))).list.drop_nulls()
+    )
+    model = clickrank.fit(table, trees=10, rates=[("c1",)])
+    exported = model.export(tmp_path / "model.onnx", to="onnx")
+    listing, matrix = json.loads(exported.feature_list.read_text())["features"], model.matrix(table)
+    assert len(listing) == matrix.shape[1]
+    (flag,) = [at for at, entry in enumerate(listing) if entry.get("member") == "a b"]
+    assert matrix[:, flag].tolist() == table[listing[flag]["list"]].list.contains("a b").to_list()
+    assert any("c1_click_rate" in note for note in exported.notes)

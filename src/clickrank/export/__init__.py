@@ -43,7 +43,7 @@ class Exported:
     """What an export wrote, and what its user must know to get the model's scores from the engine."""
 
     path: Path
-    feature_list: Path | None
+    feature_list: Path
     notes: tuple[str, ...]
 
 
@@ -61,13 +61,16 @@ def export(
     version: str | None = None,
     name: str | None = None,
     missing_as_zero: bool = False,
+    lists: Mapping[str, Sequence[str]] | None = None,
+    rates: Sequence[str] = (),
 ) -> Exported:
     """Assumes a name for each feature, and for each categorical one the text of its codes, in order.
 
     `version` is the engine's, and `name` the model's there. `missing_as_zero` exports a model that scores a missing
-    number as it does 0. A failure leaves any file at `path` as it was.
+    number as it does 0. `lists` is the encoder's, and `rates` names the features that the model looks up itself.
+    A failure leaves any file at `path` as it was.
     """
-    from clickrank.export.features import Features
+    from clickrank.export.features import Features, with_origins
     from clickrank.export.thresholds import with_missing_as_zero
     from clickrank.trees.forest import Forest
 
@@ -90,7 +93,7 @@ def export(
         rendered = render(scorer, Features(names, categories), **options)
     except RecursionError:
         raise InputError(f"A tree is too deep for {to} to read. Fit the model with fewer leaves=.") from None
-    return _write(rendered, Path(path), to)
+    return _write(with_origins(rendered, lists or {}, rates), Path(path), to)
 
 
 def _options(to: str, path: Path, **given: str | None) -> dict[str, Any]:
@@ -104,11 +107,9 @@ def _options(to: str, path: Path, **given: str | None) -> dict[str, Any]:
 
 def _write(rendered: "Rendered", path: Path, to: str) -> Exported:
     """Neither file takes its place until both are complete."""
-    contents = {path: rendered.content}
-    beside = None if rendered.features is None else feature_list_path(path)
-    if beside:
-        listing = {"engine": to, "notes": rendered.notes, "offset": rendered.offset, "features": rendered.features}
-        contents[beside] = json.dumps(listing, indent=1, ensure_ascii=False).encode()
+    beside = feature_list_path(path)
+    listing = {"engine": to, "notes": rendered.notes, "offset": rendered.offset, "features": rendered.features}
+    contents = {path: rendered.content, beside: json.dumps(listing, indent=1, ensure_ascii=False).encode()}
     with ExitStack() as files:
         for target in reversed(contents):  # The model moves first, so that its failure also keeps the old list.
             files.enter_context(replacing(target)).write_bytes(contents[target])

@@ -1,11 +1,13 @@
 """The features that an export asks its engine for, and the list of them that is written beside it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from clickrank.log.members import derived_names
 
 Entry = dict[str, Any]  # one feature in the list
 
@@ -25,10 +27,10 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class Rendered:
-    """A checked export. Without `features`, the file says for itself what it takes."""
+    """A checked export."""
 
     content: bytes
-    features: list[Entry] | None = None
+    features: list[Entry]
     notes: list[str] = field(default_factory=list)
     offset: float = 0.0  # what the engine's scores exceed the model's by
 
@@ -64,6 +66,34 @@ def describe(inputs: Iterable[Input], features: Features) -> dict[Input, Entry]:
             entry["if_missing"] = wanted.stand_in
         entries[wanted] = entry
     return entries
+
+
+def matrix_entries(features: Features, names: Sequence[str]) -> list[Entry]:
+    """The feature list of an engine that takes the model's own matrix, and knows its columns by these names."""
+    entries: list[Entry] = [{"name": name, "source": own} for name, own in zip(names, features.names, strict=True)]
+    for feature, entry in enumerate(entries):
+        if (texts := features.texts(feature)) is not None:
+            entry["codes"] = {text: code for code, text in enumerate(texts)}
+    return entries
+
+
+def with_origins(rendered: Rendered, lists: Mapping[str, Sequence[str]], rates: Sequence[str]) -> Rendered:
+    """Say how to work out the features that are no column of the log."""
+    origins: dict[str, Entry] = {name: {"meaning": "a corrected rate, which Model.matrix looks up"} for name in rates}
+    for column, members in lists.items():
+        *flags, length, other = derived_names(column, members)
+        for flag, member in zip(flags, members, strict=True):
+            origins[flag] = {"list": column, "member": member, "meaning": "1 if the list has the member, else 0"}
+        origins[length] = {"list": column, "meaning": "the length of the list"}
+        origins[other] = {"list": column, "meaning": "of the list's members, the first in Model.categories"}
+    notes = [
+        *note_on("The engine takes a list as several features, which the feature list explains: {}.", list(lists)),
+        *note_on(
+            "The export does not hold corrected rates. Give the engine their values from Model.matrix: {}.", rates
+        ),
+    ]
+    entries = [entry | origins.get(entry["source"], {}) for entry in rendered.features]
+    return replace(rendered, features=entries, notes=rendered.notes + notes)
 
 
 def engine_columns(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clickrank.export.check import check_scores, probe_rows
-from clickrank.export.features import Features, Rendered, safe_names
+from clickrank.export.features import Features, Rendered, matrix_entries, safe_names
 from clickrank.trees.forest import Forest, Tree
 from clickrank.trees.lightgbm_text import CATEGORICAL, MISSING_LEFT, NAN_IS_MISSING, ZERO_BAND
 
@@ -32,6 +32,7 @@ def render(forest: Forest, features: Features) -> Rendered:
     for_pandas = [
         [*texts, *map(int, texts)] if feature in doubled else texts for feature, texts in vocabularies.items()
     ]
+    written = safe_names(names, _safe_name)
     header = {
         "version": "v4",
         "num_class": 1,
@@ -39,7 +40,7 @@ def render(forest: Forest, features: Features) -> Rendered:
         "label_index": 0,
         "max_feature_idx": forest.n_features - 1,
         "objective": "lambdarank",  # Its output is the plain sum of the trees.
-        "feature_names": safe_names(names, _safe_name),
+        "feature_names": written,
         "feature_infos": _feature_ranges(forest, vocabularies),
     }
     blocks = [
@@ -55,7 +56,7 @@ def render(forest: Forest, features: Features) -> Rendered:
         rows[(count <= rows[:, feature]) & (rows[:, feature] < 2 * count), feature] = np.nan
     scores = np.asarray(lightgbm.Booster(model_str=text).predict(rows))
     check_scores(forest, rows, scores, f"LightGBM {lightgbm.__version__}")
-    return Rendered(text.encode())
+    return Rendered(text.encode(), matrix_entries(features, written))
 
 
 def _lines(fields: Mapping[str, Any]) -> str:

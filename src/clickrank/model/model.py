@@ -145,7 +145,11 @@ class Model:
 
     def export(self, path: str | Path, to: str = "lightgbm", **options: Any) -> Exported:
         """Write the model for another engine, after checking that it scores the same there."""
-        return export(self.scorer, self.encoder.names, self.encoder.categories, path, to=to, **options)
+        encoder, own = self.encoder, set(self.own_encoder.names)
+        rates = [name for name in encoder.names if name not in own]
+        return export(
+            self.scorer, encoder.names, encoder.categories, path, to, lists=encoder.lists, rates=rates, **options
+        )
 
     def save(self, path: str | Path) -> None:
         """Write one file. A failure leaves whatever was at `path` untouched."""

@@ -8,7 +8,7 @@ import onnxruntime
 
 from clickrank.errors import InputError
 from clickrank.export.check import Rows, check_scores, finite_probe_rows, float32_tolerance, mixed_rows
-from clickrank.export.features import Entry, Features, Rendered, note_on
+from clickrank.export.features import Features, Rendered, matrix_entries, note_on
 from clickrank.export.onnx.graph import INPUT, OUTPUT, Graph
 from clickrank.export.onnx.linear import linear_scores
 from clickrank.export.onnx.network import network_scores
@@ -46,7 +46,7 @@ def render(model: Scorer, features: Features) -> Rendered:
         tolerance = LINEAR_TOLERANCE
     else:
         raise InputError("This kind of model has no ONNX form. Serve it with clickrank serve.")
-    listing = [_entry(name, features) for name in features.names]
+    listing = matrix_entries(features, features.names)
     proto = graph.finish(scores, model.n_features)
     onnx.helper.set_model_props(proto, {"features": json.dumps(listing)})
     content = proto.SerializeToString()
@@ -66,13 +66,6 @@ def _probe_rows(features: Features, knots: Floats) -> Rows:
         beside = [np.nextafter(at[::8], np.float32(side)) for side in (-np.inf, np.inf)]
         columns.append(np.concatenate([at, *beside, [0, -np.inf, np.inf]], dtype=np.float64))
     return mixed_rows(columns)
-
-
-def _entry(name: str, features: Features) -> Entry:
-    entry: Entry = {"name": name, "source": name}
-    if name in features.categories:
-        entry["codes"] = {text: code for code, text in enumerate(features.categories[name])}
-    return entry
 
 
 def _check(model: Scorer, content: bytes, rows: Rows, tolerance: float) -> None:

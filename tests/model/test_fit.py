@@ -51,6 +51,18 @@ def test_what_is_held_out(options, held_out):
     assert training.learning_curve[training.trees] == pytest.approx(min(training.learning_curve), rel=0.01)
 
 
+def test_the_start_is_dropped_for_sharp_rules_and_kept_for_a_line():
+    def fitted(relevance):
+        world = clickrank.simulate(12_000, seed=4, features=6, relevance=relevance, shuffled=0.1, click_scale=1)
+        return world, clickrank.fit(world.log)
+
+    world, model = fitted("steps")
+    assert len(model.scorer.trees) == model.training.trees
+    assert quality(world, model) > quality(world, clickrank.fit(world.log, trees=0)) + 0.01
+    _, model = fitted("linear")
+    assert len(model.scorer.trees) >= model.training.trees + 6
+
+
 def test_trees_means_exactly_that_many_rounds_after_the_start(biased):
     start, boosted = clickrank.fit(biased.log, trees=0), clickrank.fit(biased.log, trees=7, leaves=5)
     assert [len(tree.value) for tree in boosted.scorer.trees[len(start.scorer.trees) :]] == [5] * 7

@@ -11,6 +11,7 @@ from clickrank.log import hold_out
 from clickrank.progress import advance
 from clickrank.rankers import position_feature
 from clickrank.rankers.task import HELD_OUT, Task, Trained, Training
+from clickrank.trees import peers
 from clickrank.trees.additive import Start, fit_start
 from clickrank.trees.bins import Binned, bin_features
 from clickrank.trees.boosting import Booster, Loss, Part, boost
@@ -24,6 +25,10 @@ LEARNING_RATE = 0.1
 FULL_RATE_CLICKS = 50_000  # with fewer clicks, the rate falls as their square root, so that 100 trees do not overfit
 FEWEST_GROUPS = 5  # on each side of the split
 TREES_WITHOUT_A_SPLIT = 10
+# Without the start there is far more to learn, which small trees with long steps do soonest and at no loss.
+ALONE_RATE, ALONE_LEAVES = 0.25, 8
+CLICKS_FOR_MORE_LEAVES = 15_000  # past this, their leaves grow as the square root of the clicks
+JUDGING_PARTS = 12
 
 
 def held_rows(task: Task, examples: Examples) -> tuple[NDArray[np.bool_], str] | None:
@@ -42,6 +47,9 @@ class Recipe:
     make_loss: Callable[[Examples], Loss]
     additive: bool = True
     booster: Booster = boost
+    make_judge: Callable[[Examples], Loss] | None = None  # the loss on held-out rows, if it is another
+    may_drop_start: bool = False  # held-out lists may prefer trees alone, as where relevance follows sharp rules
+    alone: bool = False  # this is that rival
 
     def train(self, examples: Examples) -> Trained:
         log, settings = self.task.log, self.task.settings
@@ -52,24 +60,47 @@ class Recipe:
         extra = [position_feature.positions(log, examples.rows)] if with_position else []
         binned = bin_features(log, examples.rows, extra)
         if settings.trees is None:
-            training, trial, judged = self._find_rounds(examples, binned)
+            recipe, training, trial, judged = self._find_rounds(examples, binned)
         else:
-            training, trial, judged = Training(settings.trees), None, examples
-        trees, _ = self._grow(examples, binned, training.trees)
+            recipe, training, trial, judged = self, Training(settings.trees), None, examples
+        trees, _ = recipe._grow(examples, binned, training.trees)
         if with_position:
             trees, note = position_feature.serve(self.task, trees, trial or trees, judged)
             training = replace(training, notes=(*training.notes, note))
         earlier = self.task.previous.trees if isinstance(self.task.previous, Forest) else ()
         return Trained(Forest([*earlier, *trees], len(log.encoder.names)), training)
 
-    def _find_rounds(self, examples: Examples, binned: Binned) -> tuple[Training, list[Tree] | None, Examples]:
-        """When to stop, the trees that showed it, and the rows that they were judged on."""
-        if split := held_rows(self.task, examples):
-            held, how = split
-            trees, training = self._grow(examples, binned, MOST_TREES, held)
-            return replace(training, held_out=how), trees, examples.take(held)
-        note = f"There is too little feedback to hold any out, so {TREES_WITHOUT_A_SPLIT} trees were grown."
-        return Training(TREES_WITHOUT_A_SPLIT, notes=(note,)), None, examples
+    def _find_rounds(
+        self, examples: Examples, binned: Binned
+    ) -> tuple["Recipe", Training, list[Tree] | None, Examples]:
+        """How to train and when to stop, the trees that showed it, and the rows that they were judged on."""
+        split = held_rows(self.task, examples)
+        if not all(peers.gathered(split is not None)) or not split:
+            note = f"There is too little feedback to hold any out, so {TREES_WITHOUT_A_SPLIT} trees were grown."
+            return self, Training(TREES_WITHOUT_A_SPLIT, notes=(note,)), None, examples
+        held, how = split
+        judged = examples.take(held)
+        trees, training = self._grow(examples, binned, MOST_TREES, held)
+        plain = self.additive and self.task.previous is None and self.task.debias != "position-feature"
+        if self.may_drop_start and plain and training.trees:  # with no tree, the start left nothing for trees to find
+            rival = replace(self, alone=True)
+            its_trees, its_training = rival._grow(examples, binned, MOST_TREES, held)
+            if self._clearly_better(its_trees, trees, judged):
+                note = "Trees alone did better on the held-out lists, so the model has no additive start."
+                return rival, replace(its_training, held_out=how, notes=(note,)), its_trees, judged
+        return self, replace(training, held_out=how), trees, judged
+
+    def _clearly_better(self, trees: list[Tree], than: list[Tree], judged: Examples) -> bool:
+        """Whether the first trees' loss is lower by more than one paired standard error."""
+        matrix = self.task.log.matrix(judged.rows)
+        first, second = (Forest(each, matrix.shape[1]).predict(matrix) for each in (trees, than))
+        part = judged.group % JUDGING_PARTS
+        gains = []
+        for rows in (part == each for each in np.unique(part)):
+            loss = (self.make_judge or self.make_loss)(judged.take(rows))
+            gains.append(loss.value(second[rows]) - loss.value(first[rows]))
+        gains = [gain for own in peers.gathered(gains) for gain in own]
+        return bool(np.mean(gains) > np.std(gains, ddof=1) / np.sqrt(len(gains)))
 
     def _grow(
         self, examples: Examples, binned: Binned, rounds: int, held: NDArray[np.bool_] | None = None
@@ -83,15 +114,20 @@ class Recipe:
         if held is not None:
             judged, judged_codes = examples.take(held), binned.take(held)
             base = start.score(judged_codes) + self._earlier_scores(judged)
-            held_out = Part(judged_codes, self.make_loss(judged), base, judged.rows)
+            held_out = Part(judged_codes, (self.make_judge or self.make_loss)(judged), base, judged.rows)
 
         gradient, hessian = part.loss.derivatives(part.base)
-        clicks = learned.target.sum() / start.dispersion
+        clicks = peers.total(learned.target.sum()) / start.dispersion
         # Losses differ in scale. This is how much of this one's Hessian says as much as one independent click.
-        unit = float(start.dispersion * hessian.sum() / max(Softmax(learned).derivatives(part.base)[1].sum(), 1e-9))
-        rate = settings.learning_rate or LEARNING_RATE * min(1, clicks / FULL_RATE_CLICKS) ** 0.5
+        plain = peers.total(Softmax(learned).derivatives(part.base)[1].sum())
+        unit = start.dispersion * peers.total(hessian.sum()) / max(plain, 1e-9)
+        leaves, rate = LEAVES, LEARNING_RATE * min(1, clicks / FULL_RATE_CLICKS) ** 0.5
+        if self.alone:
+            leaves = min(round(ALONE_LEAVES * max(1, clicks / CLICKS_FOR_MORE_LEAVES) ** 0.5), LEAVES)
+            rate = ALONE_RATE
+        rate = settings.learning_rate or rate
         parameters = {
-            "num_leaves": settings.leaves or LEAVES,
+            "num_leaves": settings.leaves or leaves,
             "learning_rate": rate,
             "num_threads": settings.threads or 0,
             "seed": settings.seed % 2**31,
@@ -101,7 +137,7 @@ class Recipe:
         if held_out is not None:
             # The fewest trees that come within one click's worth of the best: a smaller gain is luck.
             rounds = int(np.argmax(np.array(curve) <= min(curve) + start.dispersion))
-            measured = tuple(value / held_out.loss.total for value in curve)
+            measured = tuple((np.array(curve) / peers.total(held_out.loss.total)).tolist())
             training = Training(rounds, measure=held_out.loss.measure, learning_curve=measured)
             grown = grown[:rounds]
         # LightGBM reports the gain of a full step, of which a tree takes only a part.
@@ -112,7 +148,8 @@ class Recipe:
         if not self.additive or self.task.previous is not None:
             return Start({}, np.zeros(len(examples.rows)), dispersion=1.0)
         advance("Fitting the additive start")
-        return fit_start(binned, examples, self.task.log)
+        start = fit_start(binned, examples, self.task.log).agreed(binned)
+        return replace(start, tables={}, scores=np.zeros(len(examples.rows))) if self.alone else start
 
     def _earlier_scores(self, examples: Examples) -> Floats | float:
         previous = self.task.previous

@@ -11,13 +11,18 @@ from clickrank.rankers.task import Task, Trained
 from clickrank.trees.boosting import Loss
 from clickrank.trees.examples import Examples, sample
 from clickrank.trees.lambdas import Lambdas
+from clickrank.trees.softmax import Softmax
 
 NONE, CLICK, PURCHASE = range(3)
 
 
 def train(task: Task) -> Trained:
     examples = sample(task.log, task.weighted_worth, task.exposure, task.settings.seed)
-    return Recipe(task, partial(_loss, task), additive=task.debias != "pair-debias").train(examples)
+    if task.debias == "pair-debias":
+        return Recipe(task, partial(_pair_debiased, task), additive=False).train(examples)
+    # NDCG on held-out clicks jumps about by more than a tree gains, and would stop the training too soon.
+    judge = None if task.log.click is None else Softmax
+    return Recipe(task, partial(lambdas, task), make_judge=judge, may_drop_start=True).train(examples)
 
 
 def lambdas(task: Task, examples: Examples) -> Lambdas:
@@ -42,8 +47,6 @@ def lambdas(task: Task, examples: Examples) -> Lambdas:
     return replace(plain, win=win, lose=lose, kind=kind, mixing=mixing)
 
 
-def _loss(task: Task, examples: Examples) -> Loss:
-    if task.debias == "pair-debias":
-        assert task.log.slot is not None
-        return PairDebiased(lambdas(task, examples), task.log.slot[examples.rows], task.log.slots.layout)
-    return lambdas(task, examples)
+def _pair_debiased(task: Task, examples: Examples) -> Loss:
+    assert task.log.slot is not None
+    return PairDebiased(lambdas(task, examples), task.log.slot[examples.rows], task.log.slots.layout)

@@ -29,4 +29,4 @@ def train(task: Task) -> Trained:
     else:
         clicks = Softmax(examples).expected(np.zeros(len(examples.rows))) * value.sum() / np.square(value).sum()
         examples = examples.scaled(1 / (1 + ITEM_VARIANCE * clicks))
-    return Recipe(task, Softmax).train(examples)
+    return Recipe(task, Softmax, may_drop_start=True).train(examples)

@@ -63,7 +63,8 @@ class Settings:
 class Scorer(Protocol):
     """What a model scores with. Its class also has `from_arrays`, which undoes `to_arrays`."""
 
-    n_features: int
+    @property
+    def n_features(self) -> int: ...
 
     def predict(self, matrix: NDArray[Any]) -> Floats: ...
 

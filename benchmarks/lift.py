@@ -38,7 +38,7 @@ def world(seed, lists=LISTS, **options):
 
 
 def blend(simulation, signal, lift, seed) -> Callable[[], np.ndarray]:
-    """Makes scores from `signal` and fresh noise, with as much noise as gives this true lift, or none if it is short."""
+    """Makes scores from `signal` and fresh noise, as much as gives this true lift, or none if it falls short."""
     generator, signal = np.random.default_rng(seed), signal / signal.std()
     noise = generator.standard_normal(len(signal))
 

@@ -42,16 +42,17 @@ def evaluate(
     check_one_curve(bias, bias_options)
 
     import clickrank
+    from clickrank.api import at_hand, prepare
     from clickrank.cli import summaries, terminal
     from clickrank.model.evaluation import check_judgeable, curve_for
     from clickrank.report import write_report
 
     with terminal.progress():
         model = clickrank.load(judged) if Path(judged).is_file() else None
-        log = model.prepare(sources, **log_options) if model else clickrank.read_log(sources, **log_options)
+        log = prepare(model, sources, **log_options) if model else clickrank.read_log(sources, **log_options)
         if model is None:
-            _check_column(log, judged)
-        check_judgeable(log, None)
+            _check_column(at_hand(log), judged)
+        check_judgeable(at_hand(log), None)
         curve = curve_for(log, given_curve(log, bias, bias_options, seed), seed)
         found = clickrank.evaluate(
             model or judged, log, baseline=baseline, bias=curve, objective=objective, placement=placement, seed=seed

@@ -17,6 +17,7 @@ from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, choose
 if TYPE_CHECKING:
     from clickrank.bias import Bias
     from clickrank.log import Log
+    from clickrank.streaming.large import LargeLog
 
 SavedBias = Annotated[
     Path | None,
@@ -47,8 +48,8 @@ def fit(
     check_one_curve(bias, bias_options)
 
     import clickrank
+    from clickrank.api import predicted_lift
     from clickrank.cli import summaries, terminal
-    from clickrank.model.evaluation import predicted_lift
     from clickrank.report import write_report
     from clickrank.report.blocks import Heading, Paragraph
 
@@ -86,7 +87,7 @@ def check_one_curve(saved: Path | None, options: Keywords) -> None:
         raise InputError(f"--bias gives the curve, so {flag_of(next(iter(options)))} has no use. Leave one out.")
 
 
-def given_curve(log: "Log", saved: Path | None, options: Keywords, seed: int) -> "Bias | None":
+def given_curve(log: "Log | LargeLog", saved: Path | None, options: Keywords, seed: int) -> "Bias | None":
     """The curve that the command line asks for, or None if it leaves that to the log."""
     from clickrank.bias import estimate_bias
 
@@ -95,7 +96,7 @@ def given_curve(log: "Log", saved: Path | None, options: Keywords, seed: int) ->
     return estimate_bias(log, seed=seed, **options) if options else None
 
 
-def _measure(log: "Log", seed: int) -> "Bias | None":
+def _measure(log: "Log | LargeLog", seed: int) -> "Bias | None":
     """The log's own curve, if it has one. Whatever cannot do without it says why."""
     from clickrank.bias import estimate_bias
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from clickrank.bias import Bias
+from clickrank.bias.counts import Countable
 from clickrank.comparison import Comparison
 from clickrank.lift import Evaluation
 from clickrank.log import Log
@@ -23,7 +24,7 @@ MOST_LAYOUTS = 6
 FEATURES = 8
 
 
-def log_summary(log: Log, features: bool = True) -> Iterator[Block]:
+def log_summary(log: Log | Countable, features: bool = True) -> Iterator[Block]:
     reading = log.reading
     roles = [role if role == column else f"{role} is {column}" for role, column in reading.roles.items()]
     yield Heading(f"Read {log.name}")

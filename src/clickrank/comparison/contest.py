@@ -69,7 +69,7 @@ def compare(
     plan = CrossFit(log.take(~kept_back.mask), split, seed)
     choosing = ~kept_back.mask
     choosing[choosing] = plan.judged
-    entries, winner = contest.choose(plan, choosing)
+    entries, winner, notes = contest.choose(plan, choosing)
     found = contest.measure(winner, kept_back.mask, entries)
     note = (
         f"The lift was measured on {KEPT_BACK:.0%} of the log ({HELD_OUT[kept_back.by]}), which had no say in training "
@@ -78,7 +78,7 @@ def compare(
     found = replace(found, notes=(note, *found.notes))
     advance("Training the winner on all lists")
     model = replace(contest.fit(winner, log), lift=found) if winner in trained else None
-    return Comparison(entries, winner, found, model, contest.curve, int(choosing.sum()), _notes(entries, winner))
+    return Comparison(entries, winner, found, model, contest.curve, int(choosing.sum()), notes)
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ class Contest:
     def fit(self, name: str, log: Log) -> Model:
         return self.trained[name].fit(log, self.curve, self.shared)
 
-    def choose(self, plan: CrossFit, lists: NDArray[np.bool_]) -> tuple[tuple[Entry, ...], str]:
-        """The entries, and the name of the one with the highest lift. Only the totals of each are kept in memory."""
+    def choose(self, plan: CrossFit, lists: NDArray[np.bool_]) -> tuple[tuple[Entry, ...], str, tuple[str, ...]]:
+        """The entries, the name of the one with the highest lift, and notes. Only each one's totals stay in memory."""
         judge, rows = None, lists[self.log.list_of_row]
         entries, totals = {}, {}
         for name in *self.trained, *self.given:
@@ -102,7 +102,7 @@ class Contest:
             if name in self.given:
                 scores = self.given[name][rows]
             elif isinstance(scored := self._attempt(name, plan), Scored):
-                scores, speed = scored.scores, scored.scoring_seconds * 1e6 / len(scored.scores)
+                scores, speed = scored.scores, scored.scoring_seconds
                 entries[name] = replace(entry, training_seconds=scored.training_seconds, scoring_seconds=speed)
             else:
                 entries[name] = replace(entry, error=scored)
@@ -117,7 +117,8 @@ class Contest:
         entries[name], totals[name] = Entry(name), judge.baseline[OBJECTIVE]
         judged = [self._judged(entries[own], total, totals[name], totals[winner]) for own, total in totals.items()]
         judged.sort(key=lambda entry: -totals[entry.name].value.sum())
-        return (*judged, *(entry for entry in entries.values() if entry.error)), winner
+        failed = (entry for entry in entries.values() if entry.error)
+        return (*judged, *failed), winner, (*_notes(judged, winner), *judge.habit_notes)
 
     def measure(self, winner: str, lists: NDArray[np.bool_], entries: Sequence[Entry]) -> Evaluation:
         """The winner on these lists, beside the best uncorrected model, after training on all the others."""

@@ -74,6 +74,8 @@ class ClickJudge(Judge):
         self._guesses = np.random.default_rng([seed, 2]).standard_normal((DRAWS, 1)) * GUESS_DOUBT
         self._habit_draws = self._measure_habits(guide)
         self.habits = likeliest(self._habit_draws)
+        found = (text for name, text in HABIT_NOTES.items() if getattr(self.habits, name))
+        self.habit_notes = tuple(f"{text} The lift allows for that." for text in found)
         self.baseline = self.totals(self._baseline_scores)
 
     def totals(self, scores: Floats) -> Totals:
@@ -186,8 +188,7 @@ class ClickJudge(Judge):
             notes.append(CUT)
         elif not self._habit_draws:
             notes.append(UNCHECKED)
-        found = [text for name, text in HABIT_NOTES.items() if getattr(self.habits, name)]
-        return notes + [f"{text} The lift allows for that." for text in found]
+        return [*notes, *self.habit_notes]
 
 
 def _feedback(log: Log) -> tuple[dict[str, Floats], list[str]]:

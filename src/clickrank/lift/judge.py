@@ -28,6 +28,7 @@ class Judge(ABC):
     baseline: Totals
     objective: dict[str, float]
     resampler: Resampler
+    habit_notes: tuple[str, ...] = ()
 
     @abstractmethod
     def totals(self, scores: Floats) -> Totals:

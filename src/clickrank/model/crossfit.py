@@ -27,8 +27,8 @@ ENOUGH_EVENTS = 15_000  # clicks, or graded lists, in one fold: the curve's erro
 @dataclass(frozen=True)
 class Scored:
     scores: Floats  # for each row of the judged lists
-    training_seconds: float  # for one fold
-    scoring_seconds: float  # for all the rows
+    training_seconds: float  # in the quickest fold, since the first also loads and compiles code
+    scoring_seconds: float  # likewise, for a million rows
 
 
 class CrossFit:
@@ -44,7 +44,7 @@ class CrossFit:
         self.training_share = 1 - 1 / count
 
     def score(self, fit_on: Fitter, scoring: Scoring) -> Scored:
-        scores, training, spent = np.empty(self.log.n_rows), [], 0.0
+        scores, training, speeds = np.empty(self.log.n_rows), [], []
         for done, fold in enumerate(self.held_out):
             advance("Training without the lists to be judged", done, len(self.held_out))
             held, started = self._fold == fold, perf_counter()
@@ -55,8 +55,8 @@ class CrossFit:
             training.append(perf_counter() - started)
             part, started = self.log.take(held), perf_counter()
             scores[held[self.log.list_of_row]] = scoring(model, part)
-            spent += perf_counter() - started
-        return Scored(scores[self.judged[self.log.list_of_row]], min(training), spent)
+            speeds.append((perf_counter() - started) * 1e6 / part.n_rows)
+        return Scored(scores[self.judged[self.log.list_of_row]], min(training), min(speeds))
 
     @property
     def note(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clickrank.bias import ESTIMATORS, Bias, estimate_bias
+from clickrank.bias.counts import Countable
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_count
 from clickrank.lift.clicks import ClickJudge
@@ -113,9 +114,9 @@ def check_judgeable(log: Log, bias: Bias | None) -> None:
         raise InputError(f"{log.name} has grades, not clicks, so bias= has no use. Leave it out.")
 
 
-def curve_for(log: Log, bias: Bias | None, seed: int) -> Bias | None:
+def curve_for(log: Log | Countable, bias: Bias | None, seed: int) -> Bias | None:
     """The given curve, else the log's own. A graded log needs none."""
-    return bias if bias is not None or log.click is None else estimate_bias(log, seed=seed)
+    return bias if bias is not None or "click" not in log.reading.roles else estimate_bias(log, seed=seed)
 
 
 def judge_for(log: Log, curve: Bias | None, goal: Objective, guide: Floats, baseline: Baseline, seed: int) -> Judge:

@@ -30,7 +30,7 @@ def lift_section(found: Evaluation) -> Section:
     if found.estimates:
         text = (
             "The doubly robust estimate is the one reported. The other two take it that clicks depend on the slot and "
-            "the item alone, so they differ from it where users trust the top slots or stop early."
+            "the item alone. It also allows for users who trust the top slots or stop early, so its interval is wider."
         )
         blocks += [Heading("Three estimates"), Paragraph(text), estimate_table(found)]
     if found.shuffled:
@@ -107,7 +107,7 @@ def shuffled(found: Evaluation) -> Iterator[Block]:
         "Production's order": own.production,
         "The new first choice, in any slot": own.first_choice,
     }
-    yield Table(("", "Lift", "95% interval"), [(title, *cells(lift)) for title, lift in rows.items() if lift])
+    yield Table(("Order", "Lift", "95% interval"), [(title, *cells(lift)) for title, lift in rows.items() if lift])
 
 
 def concentration(found: Evaluation) -> Table:

@@ -17,6 +17,7 @@ from clickrank.report.reading import reading_section
 
 if TYPE_CHECKING:
     from clickrank.bias import Bias
+    from clickrank.bias.counts import Countable
     from clickrank.lift import Evaluation
     from clickrank.log import Log
     from clickrank.model import Model
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 def write_report(
     path: str | Path,
     *,
-    log: "Log | None" = None,
+    log: "Log | Countable | None" = None,
     bias: "Bias | None" = None,
     model: "Model | None" = None,
     evaluation: "Evaluation | None" = None,

@@ -164,7 +164,7 @@ HEADER = "list_id,position,click\n"
         ("log.jsonl", '{"click": 1}\n{"click"', "Line 2 .*cut short"),
         ("log.parquet", b"PAR1 and then nothing", "Cannot read"),
         ("log.parquet", b"", "Cannot read"),
-        ("log.xlsx", b"PK\x03\x04", "spreadsheet"),
+        ("log.xlsx", b"PK\x03\x04", "cut short or damaged"),
     ],
 )
 def test_broken_files(tmp_path, name, content, message):

@@ -118,7 +118,7 @@ def column_or_truth(text: str) -> str | bool:
 
 
 def widths(text: str) -> int | dict[str, int]:
-    return {name: int(width) for name, width in _pairs(text).items()} if "=" in text else int(text)
+    return {name: int(width) for name, width in pairs(text).items()} if "=" in text else int(text)
 
 
 def lengths(text: str) -> int | tuple[int, ...]:
@@ -129,15 +129,19 @@ def curve_parameters(text: str) -> dict[str, Any]:
     """`alpha=0.9` is for every layout, and `phone.alpha=0.9` for one."""
     shared: dict[str, float] = {}
     by_layout: dict[str, dict[str, float]] = {}
-    for key, value in _pairs(text).items():
+    for key, value in pairs(text).items():
         layout, _, name = key.rpartition(".")
         (by_layout.setdefault(layout, {}) if layout else shared)[name] = float(value)
     return {layout: shared | own for layout, own in by_layout.items()} or shared
 
 
-def _pairs(text: str) -> dict[str, str]:
-    pairs = [part.rpartition("=") for part in parts(text)]
-    found = {name.strip(): value for name, _, value in pairs}
-    if "" in found or len(found) < len(pairs):
+def one_or_pairs(text: str) -> str | dict[str, str]:
+    return pairs(text) if "=" in text else text
+
+
+def pairs(text: str) -> dict[str, str]:
+    split = [part.rpartition("=") for part in parts(text)]
+    found = {name.strip(): value.strip() for name, _, value in split}
+    if "" in found or len(found) < len(split):
         raise ValueError("a name is missing or repeated")
     return found

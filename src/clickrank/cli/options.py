@@ -40,18 +40,54 @@ TEXT_FILES = {
     "encoding": Flag("NAME", "Of a text file that is not UTF-8, such as cp1252 or gb18030."),
     "decimal": Flag(".|,", "The decimal mark of a text file whose numbers do not show it."),
 }
+LARGE_FILES = {
+    "memory": Flag("SIZE", "The most memory to use, such as 8GB. Larger files are read in parts. Default: 4GB."),
+    "spark": Flag("MASTER", "Work on this Spark cluster, such as spark://host:7077 or local[4]."),
+}
+
+
+def _source(text: str) -> Flag:
+    return Flag("FILE", text, list[str])
+
+
+FEATURE_TABLES = {
+    "items": _source("Features of each item, joined by its id, and if dated as of each row's time."),
+    "queries": _source("Features of each query."),
+    "users": _source("Features of each user."),
+}
+EVENTS = {
+    "clicks": _source("A row for each click, with its list and its item or position. Repeat it for several files."),
+    "purchases": _source("A row for each purchase. One with no list id goes to its user's last click on the item."),
+    "events": _source("Clicks and purchases in one table."),
+    "event": Flag("COLUMN", "Says what each event is, in --events or in a log that has impressions among them."),
+    "actions": Flag(
+        "NAME=KIND,...",
+        "What those values mean: impression, click, purchase or ignore.",
+        parse=flags.pairs,
+        example="view=impression,tap=click",
+    ),
+    "window": Flag(
+        "TIME",
+        "How long after an item was shown its feedback counts. Default: 7d.",
+        parse=flags.one_or_pairs,
+        example="12h or click=30m,purchase=7d",
+    ),
+}
 
 LOG = Group(
     "The log (a column that has its role's name needs no option)",
     {
         **{role: Flag("COLUMN", text) for role, text in ROLE_HELP.items()},
         "randomized": Flag("COLUMN|true", "Marks shuffled lists; true if all were.", str, flags.column_or_truth),
+        **EVENTS,
+        **FEATURE_TABLES,
         "grid": GRID,
-        "where": Flag("SQL", "Keep only the rows that meet a condition, such as \"sort = 'relevance'\"."),
+        "where": Flag("SQL", "Keep only the lists that meet a condition, such as \"sort = 'relevance'\"."),
         "features": _columns("Use exactly these as features. Default: every column that has no role and is no leak."),
         "ignore": _columns("Columns to leave out."),
         "categorical": _columns("Features whose numbers are only names."),
         **TEXT_FILES,
+        **LARGE_FILES,
     },
 )
 
@@ -117,6 +153,12 @@ TRAINING = Group(
 
 SHARED = (LOG, BIAS, TRAINING)
 
+
+def tables_in(options: Keywords) -> list[str]:
+    """The further files that these options name."""
+    return [path for key in ("clicks", "purchases", "events", *FEATURE_TABLES) for path in options.get(key, [])]
+
+
 LogOptions = Annotated[Keywords, LOG]
 BiasOptions = Annotated[Keywords, BIAS]
 TrainingOptions = Annotated[Keywords, TRAINING]
@@ -124,7 +166,7 @@ TrainingOptions = Annotated[Keywords, TRAINING]
 LogPaths = Annotated[
     list[str],
     typer.Argument(
-        metavar="LOG", help="A row for each item shown: CSV, TSV, Parquet or JSON Lines files, or a folder."
+        metavar="LOG", help="Files or a folder: CSV, TSV, Parquet, JSON Lines, Excel, LETOR, or Metarank or UBI events."
     ),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit wrote.")]

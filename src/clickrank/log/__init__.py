@@ -4,6 +4,7 @@ To read a new log as a model's own was read, use `read_log(source, like=model.re
 """
 
 from clickrank.log.encoder import Encoder
+from clickrank.log.joins import read_items
 from clickrank.log.log import Log
 from clickrank.log.read import read_log
 from clickrank.log.reading import Reading
@@ -22,6 +23,7 @@ __all__ = [
     "Slots",
     "folds",
     "hold_out",
+    "read_items",
     "read_log",
     "read_table",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clickrank.log.codes import MISSING, Coded, Codes, code_ids
+from clickrank.log.codes import MISSING, Coded, Codes
 from clickrank.log.columns import Features, hash_rows, varies_within_lists
 from clickrank.log.encoder import Encoder
 from clickrank.log.feedback import as_amounts, as_flags, read_feedback
@@ -19,11 +19,10 @@ from clickrank.log.reading import counted
 from clickrank.log.rows import Mask, Rows
 from clickrank.log.slots import Grid
 from clickrank.log.table import Indices
-from clickrank.log.times import RECENT_SECONDS, as_times, looks_like_times
+from clickrank.log.times import DAY, RECENT_SECONDS, as_times, looks_like_times
 from clickrank.log.values import BadValueError
 
 NO_TIME = np.iinfo(np.int64).max
-DAY = 86_400_000_000
 # A time that many lists lack is that of something else, such as a purchase.
 MOSTLY_KNOWN = 0.99
 
@@ -39,7 +38,7 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
     def ordered(values: NDArray[Any] | None) -> Any:
         return values if values is None or lists.order is None else values[lists.order]
 
-    item = rows.optional("item_id", code_ids)
+    item = rows.ids("item_id")
     item = _with_missing_coded(item and Coded(ordered(item.codes), item.ids))
     query, user = _with_missing_coded(lists.query), _with_missing_coded(lists.user)
     texts = {role: coded.ids for role, coded in (("item_id", item), ("query", query), ("user_id", user)) if coded}

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.log.distinct import distinct_values
-from clickrank.log.table import Indices
+from clickrank.log.table import Indices, Table
 from clickrank.log.values import EXACT_WHOLE, as_text, refuse
 
 Codes = NDArray[np.int32]
@@ -41,6 +41,15 @@ def code_ids(column: pl.Series) -> Coded:
     distinct = distinct_values(exact_ids(column))
     ranks, ids = code_distinct(distinct.values)
     return Coded(ranks[distinct.index], ids)
+
+
+def table_ids(table: Table, column: str) -> Coded:
+    """Number a whole column, once however many steps need it."""
+    if ("ids", column) not in table.memo:
+        with table.blaming(column, None):
+            table.memo["ids", column] = code_ids(table.column(column))
+    coded: Coded = table.memo["ids", column]
+    return coded
 
 
 def code_distinct(distinct: pl.Series) -> Coded:

@@ -25,6 +25,7 @@ GLANCE = 20_000
 def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Iterator[Floats]:
     """Encode these rows of the table, one feature at a time."""
     picked = None if rows is None else pl.Series(rows).cast(pl.get_index_type())
+    table = table.providing(encoder.sources)
     located = dict(zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True))
     summaries: dict[str, Summary] = {}
     for name, source in encoder.source_of.items():
@@ -72,6 +73,7 @@ def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
 
 def hash_rows(table: Table, encoder: Encoder, rows: Indices) -> Hashes:
     """Hash the features of these rows. Plain numbers are hashed where they lie, which saves gathering each column."""
+    table = table.providing(encoder.sources)
     columns_of = zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True)
     kinds = encoder.kinds
     in_place = all(table.schema[column].is_numeric() or kinds[name] != "numeric" for name, column in columns_of)

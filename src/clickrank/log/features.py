@@ -36,6 +36,8 @@ def choose_features(
     names = [name for name in (spare if asked is None else asked) if name not in ignored]
     reading.left_out |= {n: "is not among the features asked for" for n in spare if n not in (*names, *ignored)}
 
+    id_roles = ("list_id", "item_id", "query", "user_id", "layout")
+    categorical = [*categorical, *(reading.roles[role] for role in id_roles if role in reading.roles)]
     encoder = _encoder(log, names, categorical, screen=asked is None)
     if asked is None and encoder.names:
         log = replace(log, features=replace(log.features, encoder=encoder))

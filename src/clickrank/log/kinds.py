@@ -1,7 +1,5 @@
 """What kind of thing a column holds: numbers, categories, or something that no model can use."""
 
-import re
-
 import numpy as np
 import polars as pl
 
@@ -9,7 +7,7 @@ from clickrank.log.codes import MISSING, Codes, code_distinct, code_ids
 from clickrank.log.distinct import Distinct
 from clickrank.log.log import Log
 from clickrank.log.members import MAX_FLAGS, Flat, is_list
-from clickrank.log.names import find_column, is_unnamed
+from clickrank.log.names import ID_NAME, find_column, is_unnamed
 from clickrank.log.roles import ROLES
 from clickrank.log.times import looks_like_times
 from clickrank.log.values import LOST_IF_NUMBER, parse_numbers, refuse
@@ -31,7 +29,6 @@ FEW = 10
 # A name is a word or three. Chinese and Japanese have no spaces, and about two characters to a word.
 WORDS_IN_TEXT = 5
 WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{L}[^\s\p{Han}\p{Hiragana}\p{Katakana}]*"
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|idx|index))$|[a-z]I[dD]$")
 
 
 def unusable(glimpse: pl.Series) -> str | None:

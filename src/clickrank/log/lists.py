@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from clickrank.errors import InputError
-from clickrank.log.codes import MISSING, Coded, Codes, code_ids, code_integers, stable_order
+from clickrank.log.codes import MISSING, Coded, Codes, code_integers, stable_order
 from clickrank.log.repeats import SUSPECT_SHARE, repeated_rows
 from clickrank.log.roles import option
 from clickrank.log.rows import Mask, Rows
@@ -43,7 +43,7 @@ def arrange(rows: Rows, grid: Grid) -> Lists:
 
 
 def _try_to_arrange(rows: Rows, grid: Grid) -> Lists | None:
-    lists, ids = rows.optional("list_id", code_ids) or (np.arange(len(rows), dtype=np.int32), None)
+    lists, ids = rows.ids("list_id") or (np.arange(len(rows), dtype=np.int32), None)
     n_lists = len(rows) if ids is None else len(ids)
     slot_roles = ("row", "column") if "row" in rows.roles else ("position",) if "position" in rows.roles else ()
     places = {role: rows.read(role, as_places) for role in slot_roles}
@@ -54,7 +54,7 @@ def _try_to_arrange(rows: Rows, grid: Grid) -> Lists | None:
 
     of_list, mixed = {}, {}
     for role in "layout", "query", "user_id":
-        if coded := rows.optional(role, code_ids):
+        if coded := rows.ids(role):
             of_list[role], mixed[role] = _one_for_each_list(coded, lists, n_lists)
     layout, layouts = _layouts(rows, of_list.get("layout"), n_lists)
     slot, slots = None, no_slots(layouts)
@@ -64,7 +64,7 @@ def _try_to_arrange(rows: Rows, grid: Grid) -> Lists | None:
         slot, slots = lay_out(rows, places, lists, row_layout, layouts, grid)
         keys *= len(slots)
         keys += slot
-    elif item := rows.optional("item_id", code_ids):
+    elif item := rows.ids("item_id"):
         keys = keys * len(rows) + item.codes + 1
     order = stable_order(keys)
     if (places or "item_id" in rows.roles) and rows.drop(repeated_rows(rows, keys, order, lists, bool(places))):

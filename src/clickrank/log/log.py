@@ -146,7 +146,7 @@ class Log:
 
     def with_encoder(self, encoder: Encoder) -> "Log":
         """The same log, seen through a model's features and categories."""
-        encoder.locate(self.features.table.names, self.features.table.subject)
+        encoder.locate(self.features.table.providing(encoder.sources).names, self.features.table.subject)
         reading = replace(self.reading, features=encoder.kinds)
         return replace(self, reading=reading, features=replace(self.features, encoder=encoder))
 

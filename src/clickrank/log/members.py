@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clickrank.log.distinct import distinct_values
 from clickrank.log.values import FEW_ROWS, NO_TEXT_WORDS, from_objects, is_text
 
 # Members with a column of their own. Each is one bit of a 64-bit number.
@@ -76,7 +77,7 @@ class Flat(NamedTuple):
 
     members: pl.Series
     lengths: NDArray[np.int64]  # -1 for an absent list
-    of_row: NDArray[np.uint32] | None = None  # each row's list, where equal rows share one
+    of_row: NDArray[Any] | None = None  # each row's list, where equal rows share one
 
     @classmethod
     def of_values(cls, values: Sequence[Any]) -> "Flat":
@@ -88,15 +89,17 @@ class Flat(NamedTuple):
     def of(cls, column: pl.Series) -> "Flat":
         if len(column) <= FEW_ROWS:
             return cls.of_values(column.to_list())
-        column = column.alias("member")
         if is_list(column.dtype):
-            lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
-            lengths = lists.list.len().cast(pl.Int64).fill_null(-1).to_numpy()
-            return cls(lists.explode(empty_as_null=False, keep_nulls=False), lengths)
-        rows = column.to_frame()
-        distinct = rows.unique().with_row_index("at")
-        of_row = rows.join(distinct, on="member", how="left", nulls_equal=True, maintain_order="left")["at"]
-        return cls.of_values(distinct["member"].to_list())._replace(of_row=of_row.to_numpy())
+            return cls.of_lists(column)
+        distinct = distinct_values(column)
+        return cls.of_values(distinct.values.to_list())._replace(of_row=distinct.index)
+
+    @classmethod
+    def of_lists(cls, column: pl.Series) -> "Flat":
+        lists = column.alias("member")
+        lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
+        lengths = lists.list.len().cast(pl.Int64).fill_null(-1).to_numpy()
+        return cls(lists.explode(empty_as_null=False, keep_nulls=False), lengths)
 
     @property
     def owners(self) -> NDArray[np.int64]:

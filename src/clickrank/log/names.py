@@ -9,6 +9,7 @@ from clickrank.errors import InputError
 
 # A message lists this many columns, which is about three lines.
 LISTED = 25
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|idx|index))$|[a-z]I[dD]$")
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
@@ -38,6 +39,13 @@ def _plain(name: str) -> str:
 def literal(name: str) -> str:
     """A name that Polars will not take for a pattern, as it does ^x$ and *. Stripping it gives the name back."""
     return f" {name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
+def unclaimed(name: str, taken: Sequence[str], prefix: str) -> str:
+    """A name, with a prefix if it is taken in any letter case."""
+    while any(_plain(name) == _plain(other) for other in taken):
+        name = prefix + name
+    return name
 
 
 def is_unnamed(name: str) -> bool:

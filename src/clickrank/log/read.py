@@ -1,6 +1,7 @@
 """`read_log`: from a source and a few options to a Log."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,18 @@ import polars as pl
 from clickrank.errors import InputError
 from clickrank.log.assemble import assemble
 from clickrank.log.features import choose_features
+from clickrank.log.formats.source import TextFormat
+from clickrank.log.joins import tidy
+from clickrank.log.joins.actions import windows
 from clickrank.log.log import Log
 from clickrank.log.names import find_column
-from clickrank.log.reading import Reading
+from clickrank.log.reading import Reading, counted
 from clickrank.log.roles import ROLES, assign_roles, named_column, option
-from clickrank.log.rows import Mask, Rows
+from clickrank.log.rows import Rows
 from clickrank.log.slots import Grid
-from clickrank.log.sources import open_table
 from clickrank.log.table import Table
+from clickrank.log.where import apply_where
+from clickrank.log.where import satisfying as satisfying
 from clickrank.progress import advance
 
 COLUMN_LISTS = ("features", "ignore", "categorical")
@@ -44,6 +49,15 @@ def read_log(
     pinned: str | None = None,
     page: str | None = None,
     bid: str | None = None,
+    clicks: Any = None,
+    purchases: Any = None,
+    events: Any = None,
+    event: str | None = None,
+    actions: Mapping[str, str] | None = None,
+    window: str | timedelta | Mapping[str, str | timedelta] | None = None,
+    items: Any = None,
+    queries: Any = None,
+    users: Any = None,
     grid: Grid = None,
     where: str | pl.Expr | None = None,
     features: Sequence[str] | None = None,
@@ -60,8 +74,9 @@ def read_log(
     `log.reading` says what each column was taken for, what was left out and why, and which rows were dropped.
 
     Args:
-        source: A CSV, TSV, Parquet or JSON Lines file (text may be gzipped), a folder, a glob or a list of files;
-            a Polars, pandas or Arrow table; or a Log, which is returned as it is.
+        source: A file, a folder, a glob or a list of files; a Polars, pandas or Arrow table; or a Log, which is
+            returned as it is. A file may be CSV, TSV, Parquet, JSON, Excel or LETOR, or hold Metarank or UBI events,
+            and may be compressed. A table may also have a row for each list, with its items in an array.
         list_id: One showing of one result list. Without it, every row stands alone.
         position: The slot. It may count from 0 or 1, and may have gaps.
         row: With `column`, the slot in a grid.
@@ -79,8 +94,18 @@ def read_log(
         pinned: Marks rows that the ranker does not place, such as ads.
         page: The page that a row was on. Positions may run on or restart on each page.
         bid: What a click pays.
+        clicks: A source with a row for each click, which names its list and its item or position.
+        purchases: The same for purchases. One with no list id goes to its user's last click on the item.
+        events: A source with both kinds, and a column that says which each is.
+        event: That column, in `events` or in a source that mixes impressions with them.
+        actions: What its values mean, if not what they say: {"view": "impression", "tap": "click"}.
+        window: How long after a row was shown its feedback counts, such as "12h", or {"click": "30m",
+            "purchase": "7d"}. The default is 7 days.
+        items: A source with the features of each item. If it is dated, each row gets the version of its own time.
+        queries: The same for queries.
+        users: The same for users.
         grid: The number of items in a row, or a mapping from each layout to that number.
-        where: The rows to keep, as a condition in SQL ("sort = 'relevance'") or a Polars expression.
+        where: The lists to keep, as a condition in SQL ("sort = 'relevance'") or a Polars expression.
         features: Use exactly these columns as features, even if they have a role or look like leaks.
         ignore: Columns that are neither features nor found as roles.
         categorical: Features whose numbers are only names, such as a country code.
@@ -98,18 +123,26 @@ def read_log(
             raise InputError(f"This log has been read already. Pass {option(next(iter(given)))} with its source.")
         return source
     advance("Reading the log")
-    table = open_table(source, encoding, decimal, naming_columns((like.options if like else {}) | given))
+    reading = Reading()
+    form = TextFormat(encoding, decimal, naming_columns((like.options if like else {}) | given))
+    table = tidy(source, form, given, reading, like)
+    table = table.providing(like.options.get("features", []) if like else [])
     if not table.n_rows:
         raise InputError(f"{table.subject} has no rows.")
     if table.n_rows > MAX_ROWS:
         raise InputError(f"{table.subject} has {table.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use fewer days.")
-    reading = Reading()
     options, chosen = settle_roles(table, given, reading)
     ignored = chosen.get("ignore", [])
     rows = Rows(table, reading)
     if "where" in options:
-        rows.drop({"left out by where": ~satisfying(table, options["where"])})
-    taken = {*reading.roles.values(), *ignored, *chosen.get("features", []), *chosen.get("categorical", [])}
+        apply_where(rows, options["where"])
+    taken = {
+        *reading.roles.values(),
+        *ignored,
+        *chosen.get("features", []),
+        *chosen.get("categorical", []),
+        *table.added,
+    }
     log = assemble(rows, options.get("grid"), randomized is True, [name for name in table.names if name not in taken])
     log = choose_features(log, chosen.get("features"), ignored, chosen.get("categorical", []))
     _record(log, options | chosen)
@@ -161,31 +194,18 @@ def _remembered(table: Table, like: Reading, given: Mapping[str, Any], reading: 
     return options
 
 
-def satisfying(table: Table, where: object) -> Mask:
-    if not isinstance(where, str | pl.Expr):
-        raise InputError(f"{option('where')} takes a condition in SQL or a Polars expression, not {where!r}.")
-    try:
-        condition = pl.sql_expr(where) if isinstance(where, str) else where
-        for name in condition.meta.root_names():
-            named_column(table, name, "part of where")
-        kept = table.data.lazy().with_row_index("\0row").filter(condition).select("\0row").collect().to_series()
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"Cannot apply {option('where')} to {table.name}: {cause}. Write a condition such as sort = 'relevance'."
-        ) from error
-    mask = np.zeros(table.n_rows, bool)
-    mask[kept.to_numpy()] = True
-    return mask
-
-
 def _record(log: Log, options: Mapping[str, Any]) -> None:
     """Complete the reading. What is true of one file only (its encoding, that it was all shuffled) is not kept."""
     reading = log.reading
     categorical = [name for name, kind in reading.features.items() if kind == "categorical"]
     reading.options = reading.roles | {"features": list(reading.features), "categorical": categorical}
-    if "ignore" in options:
-        reading.options["ignore"] = options["ignore"]
+    reading.options |= {keyword: options[keyword] for keyword in ("ignore", "event") if keyword in options}
+    if "actions" in options:
+        reading.options["actions"] = {str(name): meaning for name, meaning in options["actions"].items()}
+    if "window" in options:
+        reading.options["window"] = windows(options["window"])
+    for reason, count in reading.dropped_events.items():
+        reading.note(f"Not counted: {counted(count, 'event')} ({reason}).")
     if (grid := options.get("grid")) is not None:
         by_layout = isinstance(grid, Mapping)
         reading.options["grid"] = {str(name): int(width) for name, width in grid.items()} if by_layout else int(grid)

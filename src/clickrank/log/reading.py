@@ -14,6 +14,7 @@ class Reading:
     features: dict[str, str] = field(default_factory=dict)  # column: "numeric", "categorical" or "list"
     left_out: dict[str, str] = field(default_factory=dict)  # column: reason
     dropped: dict[str, int] = field(default_factory=dict)  # reason: rows
+    dropped_events: dict[str, int] = field(default_factory=dict)  # reason: clicks, purchases and other events
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # rows_read, rows, lists, and clicks etc. where they apply
     numbering: dict[str, int] = field(default_factory=dict)  # what was found of the slots: shifts, widths, page sizes
@@ -24,6 +25,10 @@ class Reading:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Reading":
         return cls(**data)
+
+    def drop_events(self, reason: str, count: int) -> None:
+        if count:
+            self.dropped_events[reason] = self.dropped_events.get(reason, 0) + count
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

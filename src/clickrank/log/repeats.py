@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 
 from clickrank.errors import InputError
-from clickrank.log.codes import Codes, code_ids
-from clickrank.log.names import is_unnamed
+from clickrank.log.codes import Codes
 from clickrank.log.roles import option
 from clickrank.log.rows import Mask, Rows
 from clickrank.log.table import Indices
@@ -23,7 +22,7 @@ def repeated_rows(rows: Rows, keys: Indices, order: Indices | None, lists: Codes
         return {}
     shared = np.flatnonzero(np.append(same, False) | np.append(False, same))
     shared = shared if order is None else order[shared]
-    content = _content_hashes(rows, shared)
+    content = rows.table.hashes(rows.source(shared))
     repeats = pl.DataFrame({"row": shared, "key": keys[shared], "list": lists[shared], "content": content})
     distinct = repeats.unique(["key", "content"], keep="first", maintain_order=True)
     reasons = {"exact duplicate of another row": _mask(rows, shared) & ~_mask(rows, distinct["row"].to_numpy())}
@@ -48,20 +47,9 @@ def _mask(rows: Rows, marked: Indices) -> Mask:
     return mask
 
 
-def _content_hashes(rows: Rows, some: Indices) -> pl.Series:
-    """Hash whole rows, one column at a time. Only an index that a data frame wrote out is no part of a row."""
-    hashes = pl.zeros(len(some), pl.UInt64, eager=True)
-    for name, dtype in rows.table.schema.items():
-        if dtype != pl.Object and not is_unnamed(name):
-            column = rows.table.column(name, rows.source(some))
-            column = column.cast(pl.String) if dtype == pl.Categorical else column
-            hashes = pl.DataFrame({"before": hashes, "value": column}).hash_rows()
-    return hashes
-
-
 def _item_and_feedback(rows: Rows, some: Indices) -> list[pl.Series]:
     """Which item each row shows (negative if unknown), and a number that grows with its feedback."""
-    item = rows.optional("item_id", code_ids)
+    item = rows.ids("item_id")
     feedback = np.zeros(len(some))
     for weight, role in enumerate(("label", "click", "purchase", "revenue")):
         if (numbers := rows.optional(role, as_numbers)) is not None:

@@ -54,7 +54,8 @@ def assign_roles(table: Table, named: Mapping[str, object], ignored: Collection[
     if "click" not in roles and "label" not in roles:
         raise InputError(
             f"{table.subject} has no column 'click'. Name the column of clicks with {option('click')}, or that of "
-            f"relevance grades with {option('label')}. {listing(table.names)}"
+            f"relevance grades with {option('label')}, or give a table of clicks with {option('clicks')}. "
+            f"{listing(table.names)}"
         )
     if "click" in roles and not {"position", "row"} & roles.keys():
         raise InputError(
@@ -64,7 +65,8 @@ def assign_roles(table: Table, named: Mapping[str, object], ignored: Collection[
     if "click" not in roles and "list_id" not in roles and "query" in roles:
         roles["list_id"] = roles["query"]  # grades are given to a query's documents, not to one showing of them
     for role, column in roles.items():
-        if lacking := [file.name for file in table.files if file.n_rows and column not in file.columns]:
+        lacking = [file.name for file in table.files if file.n_rows and column not in file.columns]
+        if lacking and column not in table.added:
             raise InputError(
                 f"{lacking[0]} has no column {column!r} (the {role}), which other files of {table.name} have. "
                 "Add it, or leave that file out."

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.errors import InputError
+from clickrank.log.codes import Coded, code_ids, table_ids
 from clickrank.log.names import find_column
 from clickrank.log.reading import Reading
 from clickrank.log.roles import option
@@ -53,6 +54,11 @@ class Rows:
 
     def optional(self, role: str, parse: Callable[[pl.Series], Result]) -> Result | None:
         return self.read(role, parse) if role in self.roles else None
+
+    def ids(self, role: str) -> Coded | None:
+        if role not in self.roles or self.kept is not None:
+            return self.optional(role, code_ids)
+        return table_ids(self.table, self.roles[role])
 
     def settled(self, name: str, found: SupportsInt) -> int:
         """Record something about how slots are numbered. A shard follows its whole log, unless it shows more."""

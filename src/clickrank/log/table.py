@@ -1,9 +1,10 @@
 """A source of rows, whatever it came from."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 
 from clickrank.errors import InputError
 from clickrank.log.distinct import Distinct, distinct_values
-from clickrank.log.names import literal
-from clickrank.log.times import TIME_NAME
+from clickrank.log.names import is_unnamed, literal
+from clickrank.log.times import TIME_NAME, as_times
 from clickrank.log.values import BadValueError, is_text
 
 Indices = NDArray[np.int64]
@@ -47,6 +48,11 @@ class Table:
     memo: dict[Any, Any] = field(default_factory=dict)  # what was costly to work out from a column
     # In a shard of a large log, the whole log's `Reading.numbering`. What a log must show as a whole is not checked.
     whole: dict[str, int] | None = None
+    # Where a row came from, if not from the same row of a file; and the same for columns that were joined to it.
+    origin: Callable[[int], str] | None = None
+    origins: dict[str, Callable[[int], str]] = field(default_factory=dict)
+    written: pl.DataFrame | None = None  # the text of each cell, for rows that are to be written out again
+    sparse: bool = False  # read from INDEX:VALUE pairs, so that a numbered feature that it lacks is 0
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -59,7 +65,7 @@ class Table:
     @property
     def subject(self) -> str:
         """The name as it starts a sentence."""
-        return self.name if self.files else self.name.capitalize()
+        return f"T{self.name[1:]}" if self.name.startswith("the ") and not self.files else self.name
 
     @property
     def n_rows(self) -> int:
@@ -102,8 +108,42 @@ class Table:
     def frame(self, names: Sequence[str], rows: Indices | None = None) -> pl.DataFrame:
         return pl.DataFrame([self.column(name, rows).alias(name) for name in names])
 
+    def head(self, name: str) -> pl.Series:
+        if name in self.added or isinstance(self.data, pl.DataFrame):
+            return self.column(name).head(GLIMPSE)
+        with reading(self.name):
+            return self.data.select(pl.nth(self.names.index(name)).alias("head")).head(GLIMPSE).collect().to_series()
+
+    def collect(self) -> pl.DataFrame:
+        with reading(self.name):
+            return self.data.lazy().collect().with_columns(c.alias(name) for name, c in self.added.items())
+
+    def take(self, rows: Indices) -> "Table":
+        return Table(self.name, self.collect()[rows], origin=lambda row: self.place(int(rows[row])))
+
+    def providing(self, features: Sequence[str]) -> "Table":
+        """The table with the features that a sparse file has no need to mention."""
+        absent = [name for name in features if self.sparse and name not in self.schema and re.fullmatch(r"f\d+", name)]
+        zeros = {name: pl.zeros(self.n_rows, eager=True) for name in absent}
+        return replace(self, added=self.added | zeros) if zeros else self
+
+    def hashes(self, rows: Indices | None = None, but: Collection[str] = ()) -> pl.Series:
+        """Hash whole rows, one column at a time. Only an index that a data frame wrote out is no part of a row."""
+        hashes = pl.zeros(self.n_rows if rows is None else len(rows), pl.UInt64, eager=True)
+        for name, dtype in self.schema.items():
+            if dtype != pl.Object and not is_unnamed(name) and name not in but:
+                column = self.column(name, rows)
+                column = column.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else column
+                hashes = pl.DataFrame({"before": hashes, "value": column}).hash_rows()
+        return hashes
+
+    def first_copies(self, but: Collection[str] = ()) -> NDArray[np.bool_]:
+        return self.hashes(but=but).is_first_distinct().to_numpy(writable=True)
+
     def place(self, row: int) -> str:
         """Name a row as its owner would find it: counted from 1, below the header, within its own file."""
+        if self.origin:
+            return self.origin(row)
         for file in self.files:
             if row < file.n_rows:
                 return f"row {row + 1:,} of {file.name}"
@@ -117,7 +157,16 @@ class Table:
             yield
         except BadValueError as bad:
             row = bad.index if rows is None else int(rows[bad.index])
-            raise InputError(f"Column {column!r}, {self.place(row)}: {bad}.{advice}") from None
+            raise InputError(
+                f"Column {column!r}, {self.origins.get(column, self.place)(row)}: {bad}.{advice}"
+            ) from None
+
+
+def with_times(table: Table) -> Table:
+    """The table with its column `timestamp` read, so that a fault in it is reported where it was made."""
+    with table.blaming("timestamp", None):
+        times = as_times(table.column("timestamp")).cast(pl.Datetime("us"))
+    return replace(table, data=table.data.with_columns(timestamp=times))
 
 
 @contextmanager

@@ -18,6 +18,9 @@ DAY_FIRST, MONTH_FIRST = ("%d %m %y", "%d %m %Y"), ("%m %d %y", "%m %d %Y")
 MOST_SECONDS = 1e11
 # Seconds since 1970 in the years 2001 to 2096.
 RECENT_SECONDS = (1e9, 4e9)
+DAY = 86_400_000_000
+# What programs write, which needs no taking apart.
+ISO_FORMS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%:z")
 TIME_NAME = re.compile(r"(?i)time|date|(^|_)(ts|at)$")
 
 
@@ -27,10 +30,14 @@ def as_times(column: pl.Series) -> pl.Series:
         return column.dt.epoch("us")
     if column.dtype.is_numeric():
         return _from_numbers(column)
+    if is_text(column.dtype) and (plain := _from_plain_text(column.cast(pl.String))) is not None:
+        return plain
     text = as_text(column)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.count() == text.count():
         return _from_numbers(numbers)
+    if numbers.count() and looks_like_times(numbers.alias("time")):  # a stream whose clients differ
+        return as_times(text.set(numbers.is_not_null(), None)).fill_null(_from_numbers(numbers))
     distinct = text.drop_nulls().unique()
     day_first, month_first = _from_text(distinct)
     times = day_first if day_first.count() >= month_first.count() else month_first
@@ -58,6 +65,18 @@ def looks_like_times(column: pl.Series) -> bool:
     if text.is_empty() or not text.str.contains(r"[0-9]{4}|[0-9]:[0-9]|/.*/|-[A-Za-z]{3}-").all():
         return False
     return any(not times.has_nulls() for times in _from_text(text.unique()))
+
+
+def _from_plain_text(text: pl.Series) -> pl.Series | None:
+    first = text.drop_nulls().head(1)
+    if first.str.contains("^[0-9]+$").all():
+        numbers = text.cast(pl.Int64, strict=False)
+        return _from_numbers(numbers) if numbers.count() == text.count() else None
+    for form in ISO_FORMS if text.str.find("-", literal=True).eq(4).all() else ():
+        if first.str.to_datetime(form, strict=False).count():
+            times = text.str.to_datetime(form, time_unit="us", strict=False)
+            return times.dt.epoch("us") if times.count() == text.count() else None
+    return None
 
 
 def _from_numbers(column: pl.Series) -> pl.Series:

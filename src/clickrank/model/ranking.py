@@ -1,5 +1,6 @@
 """From scores to ranks within each list."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,12 +13,13 @@ from clickrank.errors import InputError
 from clickrank.log import Reading
 from clickrank.log.codes import MISSING, Codes, code_ids
 from clickrank.log.feedback import as_flags
+from clickrank.log.formats.source import TextFormat
+from clickrank.log.joins import tidy
+from clickrank.log.members import is_list
 from clickrank.log.names import find_column
-from clickrank.log.roles import named_column
+from clickrank.log.roles import ROLES, named_column
 from clickrank.log.slots import as_places
-from clickrank.log.sources import open_table
 from clickrank.log.table import Indices, Table
-from clickrank.log.table import reading as reading_file
 
 ADDED = ("score", "rank")
 
@@ -30,8 +32,8 @@ def rank_rows(
     Equal scores are ordered by item id, so that the old ranking cannot come back through the order of the rows.
     A pinned row's rank is its slot. A row without a list id has no rank.
     """
-    table = candidates if isinstance(candidates, Table) else open_candidates(candidates)
-    frame = table.data.lazy().collect()
+    table = candidates if isinstance(candidates, Table) else open_candidates(candidates, reading=reading)
+    frame = table.collect()
     rows = _Candidates(table, reading)
     grouping = list_column(table.names, reading) if list_id is None else named_column(table, list_id, "list_id")
     lists = np.zeros(frame.height, np.int32) if grouping is None else rows.codes(grouping)
@@ -49,11 +51,30 @@ def rank_rows(
     return frame.rename(displaced(frame.columns)).with_columns(pl.Series("score", scores), rank)
 
 
-def open_candidates(source: Any, encoding: str | None = None, decimal: str | None = None) -> Table:
-    """What `read_table` gives, with the files' names for messages."""
-    table = open_table(source, encoding, decimal, as_written=lambda _: True)
-    with reading_file(table.name):
-        return replace(table, data=table.data.lazy().collect())
+def open_candidates(
+    source: Any, encoding: str | None = None, decimal: str | None = None, reading: Reading | None = None, **tables: Any
+) -> Table:
+    """Candidates in any form that a log may have. `tables` are the `items`, `queries` and `users` of `read_log`."""
+    reading = reading or Reading()
+    needed = [*reading.features, *reading.roles.values(), *ROLES]
+    form = TextFormat(encoding, decimal, used=lambda column: any(find_column(name, [column]) for name in needed))
+    table = tidy(source, form, tables, Reading(), reading, feedback=False).providing(list(reading.features))
+    return replace(table, data=table.collect(), added={})
+
+
+def as_written(ranked: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """The ranked rows for a delimited file: each cell as the input had it, such as 1.50 or NULL, and lists as JSON."""
+    names = displaced(table.names)
+    columns = [
+        column.alias(names.get(column.name, column.name)) for column in ([] if table.written is None else table.written)
+    ]
+    for column in ranked:
+        if is_list(column.dtype):
+            texts = [
+                None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_list()
+            ]
+            columns.append(pl.Series(column.name, texts, pl.String))
+    return ranked.with_columns(columns)
 
 
 def list_column(columns: Sequence[str], reading: Reading) -> str | None:

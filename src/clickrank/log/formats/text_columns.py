@@ -1,9 +1,10 @@
 """Giving the columns of a text file their types. A column becomes numbers only if that loses nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from clickrank.log.formats.source import TextFormat
 from clickrank.log.values import CURRENCY, LOST_IF_NUMBER, NO_NUMBER_WORDS, refuse
 
 # Types are guessed from this many rows, so that a large file's numbers are never all held as text.
@@ -14,27 +15,41 @@ SPACES = r" \u00a0\u202f'\u2019"
 RESPELT_IF_NUMBER = r"(?i)\.[0-9]*[1-9]0+$|^[0-9]+e[0-9]|[a-df-z]"
 
 
-def type_columns(text: pl.LazyFrame, decimal: str | None, as_written: Callable[[str], bool]) -> pl.DataFrame:
-    """Type each column. One that breaks its guess further down is read again as text, and looked at whole."""
-    head = text.head(GUESS_ROWS).collect()
-    guesses = {c.name: dtype for c in head if (dtype := _guess(c, decimal, as_written(c.name))) is not None}
-    casts = {name: pl.nth(head.columns.index(name)).cast(dtype, strict=False) for name, dtype in guesses.items()}
-    checks = {f"\0{name}": _spoilt(pl.nth(head.columns.index(name)), guesses[name]) for name in guesses}
-    frame = text.with_columns(**casts, **checks).collect(engine="streaming")
-    spoilt = [name for name in guesses if frame[f"\0{name}"].any()]
-    frame = frame.drop(list(checks))
-    if spoilt:
-        frame = frame.with_columns(text.select(pl.selectors.by_name(spoilt)).collect())
+def type_columns(scan: Callable[[Sequence[int]], pl.LazyFrame], names: list[str], form: TextFormat) -> pl.DataFrame:
+    """Type each column. One that breaks its guess further down is read again as text, and looked at whole.
+
+    `scan` gives the columns under their numbers: the listed ones parsed as floats, and the rest as text.
+    """
+    as_written = {str(at): form.as_written(name) for at, name in enumerate(names)}
+    head = scan([]).head(GUESS_ROWS).collect()
+    guesses = {c.name: dtype for c in head if (dtype := _guess(c, form.decimal, as_written[c.name])) is not None}
+
+    def read(floats: list[int]) -> pl.DataFrame:
+        later = {key: dtype for key, dtype in guesses.items() if int(key) not in floats}
+        casts = {key: pl.col(key).cast(dtype, strict=False) for key, dtype in later.items()}
+        checks = {f"spoilt {key}": _spoilt(pl.col(key), dtype) for key, dtype in later.items()}
+        frame = scan(floats).with_columns(**casts, **checks).collect(engine="streaming")
+        spoilt = [key for key in later if frame[f"spoilt {key}"].any()]
+        frame = frame.drop(list(checks))
+        return frame.with_columns(scan([]).select(spoilt).collect()) if spoilt else frame
+
+    try:  # a whole number is parsed afterwards, since only its text shows a leading zero
+        frame = read([int(key) for key, dtype in guesses.items() if dtype == pl.Float64])
+    except pl.exceptions.PolarsError:
+        frame = read([])
 
     texts = [column for column in frame if column.dtype == pl.String]
     marks = {column.name: _possible_marks(column) for column in texts}
     proven = {mark for possible in marks.values() if len(possible) == 1 for mark in possible}
     proven |= {"."} if pl.Float64 in guesses.values() else set()
-    usual = decimal or (proven.pop() if len(proven) == 1 else None)
-    return frame.with_columns(
-        _as_numbers_if_lossless(_with_points(column, marks[column.name], usual), as_written(column.name))
-        for column in texts
-    )
+    usual = form.decimal or (proven.pop() if len(proven) == 1 else None)
+    for column in texts:
+        name, possible = names[int(column.name)], marks[column.name]
+        if form.used is None or form.used(name) or len(possible) == 1 or usual:
+            column = _with_points(column, name, possible, usual)
+        frame = frame.with_columns(as_numbers_if_lossless(column, as_written[column.name]))
+    frame.columns = names
+    return frame
 
 
 def _guess(head: pl.Series, decimal: str | None, as_written: bool) -> type[pl.DataType] | None:
@@ -49,7 +64,10 @@ def _guess(head: pl.Series, decimal: str | None, as_written: bool) -> type[pl.Da
 
 def _spoilt(text: pl.Expr, dtype: type[pl.DataType]) -> pl.Expr:
     failed = text.is_not_null() & text.cast(dtype, strict=False).is_null()
-    return failed | text.str.contains("^[-+]?0[0-9]") if dtype == pl.Int64 else failed
+    if dtype != pl.Int64:
+        return failed
+    padded = text.str.starts_with("0") & (text.str.len_bytes() > 1)
+    return failed | padded | text.str.starts_with("-0") | text.str.starts_with("+0")
 
 
 def _filled(text: pl.Series) -> pl.Series:
@@ -71,7 +89,7 @@ def _possible_marks(text: pl.Series) -> list[str]:
     return [mark for mark in OTHER_MARK if values.str.contains(pattern(mark)).all()]
 
 
-def _with_points(text: pl.Series, possible: list[str], usual: str | None) -> pl.Series:
+def _with_points(text: pl.Series, name: str, possible: list[str], usual: str | None) -> pl.Series:
     """Rewrite a column of numbers with a decimal point and no marks between thousands."""
     if not possible:
         return text
@@ -80,18 +98,22 @@ def _with_points(text: pl.Series, possible: list[str], usual: str | None) -> pl.
         refuse(
             text,
             text.str.contains(",", literal=True),
-            f"in column {text.name!r} could have a decimal comma or a comma between thousands. "
+            f"in column {name!r} could have a decimal comma or a comma between thousands. "
             "Say which is the decimal mark with decimal= (--decimal), as ',' or '.'",
         )
         mark = "."
     return text.str.replace_all(rf"([0-9])[{OTHER_MARK[mark]}{SPACES}]", "${1}").str.replace(",", ".", literal=True)
 
 
-def _as_numbers_if_lossless(text: pl.Series, as_written: bool) -> pl.Series:
+def as_numbers_if_lossless(text: pl.Series, as_written: bool) -> pl.Series:
     start = _filled(text.head(GUESS_ROWS))
     if start.cast(pl.Float64, strict=False).count() < start.count():
         return text
-    values = text.str.strip_chars() if as_written else _filled(text)
+    plain = text.cast(pl.Float64, strict=False)
+    if plain.count() == text.count() and not plain.is_nan().any():
+        values = text
+    else:
+        values = text.str.strip_chars() if as_written else _filled(text)
     lossy = f"{LOST_IF_NUMBER}|{RESPELT_IF_NUMBER}" if as_written else LOST_IF_NUMBER
     if not values.count() or values.str.contains(lossy).any():
         return text

@@ -32,9 +32,9 @@ def bias(
     check_table_name(None if whole else output)
     check_outputs({"--output": output, "--report": report}, [*sources, bias_options.get("table")])
 
+    from clickrank.api import read_log
     from clickrank.bias import compare_estimators, estimate_bias
     from clickrank.cli import summaries, terminal
-    from clickrank.log import read_log
     from clickrank.report import bias as about_bias
     from clickrank.report import write_report
     from clickrank.report.blocks import Heading, Paragraph

@@ -42,29 +42,29 @@ def check_table_name(path: Path | None) -> None:
         raise InputError(f"Cannot tell what format {path} should have. End its name in {', '.join(TABLE_SUFFIXES)}.")
 
 
-def write_table(table: "pl.DataFrame", path: Path) -> None:
+def write_table(table: "pl.DataFrame | pl.LazyFrame", path: Path) -> None:
     import polars as pl
 
-    suffix = path.suffix.lower()
+    suffix, table = path.suffix.lower(), table.lazy()
     if suffix != ".parquet":
         _check_fits_text(table, path, flat=suffix in (".csv", ".tsv"))
     with replacing(path) as scratch, scratch.open("wb") as file:
         try:
             if suffix == ".parquet":
-                table.write_parquet(file)
+                table.sink_parquet(file)
             elif suffix in (".csv", ".tsv"):
-                table.write_csv(file, separator="," if suffix == ".csv" else "\t")
+                table.sink_csv(file, separator="," if suffix == ".csv" else "\t")
             else:
-                table.write_ndjson(file)
+                table.sink_ndjson(file)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"Cannot write {path}: {str(error).splitlines()[0].rstrip('.')}.") from error
 
 
-def _check_fits_text(table: "pl.DataFrame", path: Path, flat: bool) -> None:
+def _check_fits_text(table: "pl.LazyFrame", path: Path, flat: bool) -> None:
     import polars as pl
 
-    for name, kind in table.schema.items():
-        if not flat and kind.is_float() and table[name].is_infinite().any():
+    for at, (name, kind) in enumerate(table.collect_schema().items()):
+        if not flat and kind.is_float() and table.select(pl.nth(at).is_infinite().any()).collect().item():
             raise InputError(f"JSON cannot hold the infinite values of column {name!r}. Write CSV or Parquet instead.")
         if kind == pl.Binary or (flat and (kind.is_nested() or kind == pl.Duration)):
             raise InputError(f"{path} cannot hold column {name!r}, of type {kind}. Write a .parquet file instead.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clickrank.cli.flags import Group, Keywords
-from clickrank.cli.options import TEXT_FILES, Json, ModelPath
+from clickrank.cli.options import LARGE_FILES, TEXT_FILES, Json, ModelPath
 from clickrank.cli.outputs import TABLE_HELP, check_outputs, check_table_name, output_option, write_table
 
 Candidates = Annotated[
@@ -29,35 +29,40 @@ def rank(
     output: Annotated[Path, output_option("FILE", f"Where to write the rows: {TABLE_HELP}")],
     list_id: ListId = None,
     as_json: Json = False,
-    text_options: Annotated[Keywords, Group("Options", TEXT_FILES)],
+    file_options: Annotated[Keywords, Group("Options", TEXT_FILES | LARGE_FILES)],
 ) -> None:
     """Add a score and a rank to each candidate."""
     check_table_name(output)
     check_outputs({"--output": output}, [model_path, *candidates])
 
+    import polars as pl
+
+    from clickrank.api import ranked_and_columns
     from clickrank.cli import terminal
     from clickrank.log.reading import counted
     from clickrank.model import load
-    from clickrank.model.ranking import displaced, list_column, open_candidates
+    from clickrank.model.ranking import displaced, list_column
     from clickrank.progress import advance
     from clickrank.report.blocks import Notes, Paragraph
 
     with terminal.progress():
         model = load(model_path)
         advance("Ranking the candidates")
-        table = open_candidates(candidates, **text_options)
-        model.encoder.locate(table.names, table.subject)
-        ranked = model.rank(table, list_id)
+        ranked, columns = ranked_and_columns(model, candidates, list_id, **file_options)
+        assert isinstance(ranked, pl.LazyFrame)
         write_table(ranked, output)
 
-    within = list_id or list_column(table.names, model.reading)
-    renamed, unranked = displaced(table.names), ranked["rank"].null_count()
+    within = list_id or list_column(columns, model.reading)
+    renamed, (rows, unranked) = (
+        displaced(columns),
+        ranked.select(pl.len(), pl.col("rank").null_count()).collect().row(0),
+    )
     if as_json:
-        terminal.show_json({"rows": ranked.height, "list_id": within, "unranked": unranked, "renamed": renamed})
+        terminal.show_json({"rows": rows, "list_id": within, "unranked": unranked, "renamed": renamed})
         return
     how = f"within each {within}" if within else "as one list. To rank several, name their column with --list-id"
     notes = [f"The input's own column {old} is kept as {new}." for old, new in renamed.items()]
     if unranked:
         notes.append(f"{counted(unranked, 'row')} had no {within}, and got a score but no rank.")
-    terminal.show([Paragraph(f"Ranked {counted(ranked.height, 'row')} {how}."), Notes(notes)])
+    terminal.show([Paragraph(f"Ranked {counted(rows, 'row')} {how}."), Notes(notes)])
     terminal.show_written(output)

@@ -39,13 +39,14 @@ def update(
     check_outputs({"--output": target}, sources)
 
     import clickrank
+    from clickrank.api import prepare
     from clickrank.cli import summaries, terminal
     from clickrank.report.blocks import Heading, Notes, Table
     from clickrank.report.words import percent
 
     with terminal.progress():
         model = clickrank.load(model_path)
-        log = model.prepare(sources, **log_options)
+        log = prepare(model, sources, **log_options)
         result = clickrank.update(model, log, **options)
         changed = result.accepted or target != model_path
         if changed:

@@ -1,0 +1,80 @@
+"""Evaluating on a large log: the curve is from all of it, and as many lists are judged as fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clickrank.bias import Bias
+from clickrank.bias.knots import Flags
+from clickrank.errors import InputError, check_count
+from clickrank.lift import Evaluation
+from clickrank.log import Encoder, Log
+from clickrank.log.reading import counted
+from clickrank.log.roles import named_column, option
+from clickrank.model import Model, evaluation
+from clickrank.model.evaluation import curve_for
+from clickrank.model.ledger import Marks
+from clickrank.model.seen import seen_lists
+from clickrank.streaming.large import LargeLog
+from clickrank.streaming.sampling import Sample
+
+ROW, VALUE = 500, 12  # measured peaks in bytes, for each judged row and for each of its features
+
+
+def evaluate(
+    model: Model | str | Any, log: LargeLog, *, bias: Bias | None = None, seed: int = 0, **choices: Any
+) -> Evaluation:
+    check_count("seed", seed, 0, 2**63)
+    evaluation.check_judgeable(log.pilot, bias)
+    for keyword, scores in ("scores", model), ("baseline", choices.get("baseline")):
+        if isinstance(scores, str):
+            named_column(log.pilot.features.table, scores, keyword)
+        elif scores is not None and not isinstance(scores, Model):
+            raise InputError(f"{log.name} is read in parts, so {keyword} must be a Model or the name of a column.")
+    rows, seen, unseen = log.n_rows, 0, None
+    if isinstance(model, Model) and seen_lists(log.pilot, model.own_encoder, model.trained_on).any():
+        unseen = partial(_unseen, model.own_encoder, model.trained_on)
+        new, rows = log.total("Finding the new lists", partial(_size, unseen), features="shared")  # type: ignore[misc]
+        seen = log.n_lists - int(new)
+        if new < min(evaluation.NEW_SHARE * log.n_lists, evaluation.NEW_LISTS):
+            rows, seen, unseen = log.n_rows, 0, None
+    sample = Sample(_share(log, rows), seed, unseen, "shared" if unseen else "none")
+    found = sample.run(log, partial(evaluation.evaluate, model, bias=curve_for(log, bias, seed), seed=seed, **choices))
+    if seen:
+        note = f"Left out {counted(seen, 'list')} that the model was trained on."
+        found = replace(found, trained_on=seen, notes=(note, *found.notes))
+    return _noted(found, log, sample)
+
+
+def predicted_lift(log: LargeLog, model: Model, measured: Bias | None = None, uncorrected: bool = True) -> Evaluation:
+    evaluation.check_judgeable(log.pilot, None)
+    sample, curve = Sample(_share(log, log.n_rows), model.settings.seed), curve_for(log, measured, model.settings.seed)
+    work = partial(evaluation.predicted_lift, model=model, measured=curve, uncorrected=uncorrected)
+    return _noted(sample.run(log, work), log, sample)
+
+
+def _share(log: LargeLog, rows: int) -> float:
+    return min(1, log.budget.room / (rows * (ROW + VALUE * len(log.pilot.encoder.names))))
+
+
+def _unseen(encoder: Encoder, marks: Marks, log: Log) -> Flags:
+    return ~seen_lists(log, encoder, marks)
+
+
+def _size(lists: Callable[[Log], Flags], log: Log) -> np.typing.NDArray[np.int64]:
+    """How many lists are marked, and how many rows they have."""
+    lengths = np.diff(log.starts)[lists(log)]
+    return np.array([len(lengths), lengths.sum()])
+
+
+def _noted(found: Evaluation, log: LargeLog, sample: Sample) -> Evaluation:
+    if sample.share == 1:
+        return found
+    note = (
+        f"To stay within {log.budget} of memory, this rests on a random {sample.share * 100:.2g}% of the lists. The "
+        f"interval allows for that; a larger {option('memory')} would narrow it."
+    )
+    return replace(found, notes=(note, *found.notes))

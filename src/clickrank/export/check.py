@@ -43,7 +43,7 @@ def finite_probe_rows(forest: Forest, features: Features, dtype: type[np.floatin
         nearest = np.clip(edges, -largest, largest).astype(dtype)
         beside = np.stack([np.nextafter(nearest, dtype(-np.inf)), nearest, np.nextafter(nearest, dtype(np.inf))], -1)
         inside = dtype(largest * (1 - 1e-6))
-        return np.clip(beside, -inside, inside).astype(np.float64)
+        return np.asarray(np.clip(beside, -inside, inside), np.float64)
 
     nodes, columns = forest.nodes, []
     for feature in range(forest.n_features):
@@ -58,7 +58,7 @@ def finite_probe_rows(forest: Forest, features: Features, dtype: type[np.floatin
         for tree in forest.trees[::step]
         for row in _aimed_rows(tree, around(np.nan_to_num(tree.threshold)), rows[random.integers(len(rows))], random)
     ]
-    return np.asarray(np.vstack([rows, *aimed]))
+    return np.vstack([rows, *aimed])
 
 
 def mixed_rows(columns: list[NDArray[np.float64]]) -> Rows:

@@ -41,17 +41,20 @@ def tastes(strength, rows=20_000):
     return pl.DataFrame(texts | roles).with_columns(click=random.random(rows) < expit(logit)), logit
 
 
-def test_it_learns_interactions_that_the_logistic_ranker_cannot():
+@pytest.mark.parametrize("sampled_from", [1, 10**9])
+def test_it_learns_interactions_that_the_logistic_ranker_cannot(monkeypatch, sampled_from):
+    monkeypatch.setattr("clickrank.rankers.linear.ffm.ROWS_WORTH_SAMPLING", sampled_from)
     table, logit = tastes(1)
     ffm, logistic = (
         clickrank.fit(table, ranker=ranker, debias="none").predict(table) for ranker in ("ffm", "logistic")
     )
     assert np.corrcoef(ffm, logit)[0, 1] > 0.95
+    assert expit(ffm).mean() == pytest.approx(table["click"].mean(), rel=0.05)
     assert np.corrcoef(logistic, logit)[0, 1] < 0.6
 
 
 def test_without_interactions_it_stops_at_the_logistic_ranker():
     table, _ = tastes(0)
     ffm, logistic = (clickrank.fit(table, ranker=ranker, debias="none") for ranker in ("ffm", "logistic"))
-    assert len(ffm.training.learning_curve) == 3
+    assert "epochs=0" in ffm.training.notes[0]
     np.testing.assert_array_equal(ffm.predict(table), logistic.predict(table))

@@ -18,6 +18,7 @@ from clickrank.trees.bins import Matrix
 from clickrank.trees.examples import Indices
 
 LANES = 4  # factors move in blocks of this many, which is one complex128; a last block is padded with zeros
+LEVEL_RATE = 0.125  # of the vectors' rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,23 +43,17 @@ class Factors:
 
 
 class Learner:
-    """AdaGrad on the factors, in place."""
+    """AdaGrad on the vectors, in place, and on one level for all rows. The biases stay as they are."""
 
     def __init__(self, factors: Factors, learning_rate: float, l2: float) -> None:
-        self.factors = factors
-        self.squares = Factors(np.ones_like(factors.biases), np.ones_like(factors.vectors))
-        self.rule = np.array([factors.scale, learning_rate, l2, learning_rate * BIAS_RATE], np.float32)
+        self.factors, self.squares = factors, np.ones_like(factors.flat)
+        self.level = np.array([0, 1], np.float32)  # and its summed squares
+        self.rule = np.array([factors.scale, learning_rate, l2, learning_rate * LEVEL_RATE], np.float32)
 
     def learn(self, tokens: Codes, feedback: Feedback, order: Indices) -> None:
         """One step for each of these rows."""
-        part, factors, squares = feedback.take(order), self.factors, self.squares
-        sides = (part.positive, part.negative, part.offset)
-        _learn_rows(
-            factors.biases, factors.flat, squares.biases, squares.flat, tokens.take(order, 0), *sides, self.rule
-        )
-
-
-BIAS_RATE = 0.25
+        part, state = feedback.take(order), (self.factors.biases, self.factors.flat, self.squares, self.level)
+        _learn_rows(*state, tokens.take(order, 0), part.positive, part.negative, part.offset, self.rule)
 
 
 @vector_kernel
@@ -100,25 +95,25 @@ def _score_rows(biases: Matrix, vectors: Matrix, tokens: Codes, scale: np.float3
 def _learn_rows(
     biases: Matrix,
     vectors: Matrix,
-    bias_squares: Matrix,
     squares: Matrix,
+    level: Matrix,
     tokens: Codes,
     positive: Matrix,
     negative: Matrix,
     offset: Matrix,
     rule: NDArray[np.float32],
 ) -> None:
-    scale, rate, l2, bias_rate = rule[0], rule[1], rule[2], rule[3]
+    scale, rate, l2, level_rate = rule[0], rule[1], rule[2], rule[3]
     own = np.empty((tokens.shape[1], vectors.shape[1]), np.float32)
     facing = np.empty_like(own)
     for row in range(len(tokens)):
-        logit = _score_row(biases, vectors, tokens, row, scale, own, facing) + offset[row]
+        logit = _score_row(biases, vectors, tokens, row, scale, own, facing) + offset[row] + level[0]
         slope = np.float32((positive[row] + negative[row]) / (1 + np.exp(-max(logit, -50.0))) - positive[row])
+        level[1] += slope * slope
+        level[0] -= level_rate * slope / np.sqrt(level[1])
         kappa = slope * scale
         for field in range(len(own)):
             token = np.uint32(tokens[row, field])
-            bias_squares[token] += slope * slope
-            biases[token] -= bias_rate * slope / np.sqrt(bias_squares[token])
             for at in range(own.shape[1]):
                 gradient = l2 * own[field, at] + kappa * facing[field, at]
                 total = squares[token, at] + gradient * gradient

@@ -1,6 +1,6 @@
 """Features as a factorisation machine takes them: one token for each field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -51,6 +51,14 @@ class Fields:
             gaps[:, design.gappy] = marks
             tokens[rows] = self._tokens(heights, gaps, design.levels[rows])
         return tokens
+
+    def with_bands(self, design: Design, tokens: Codes) -> Design:
+        """The design with a further weight for each token of each number, after all of its own."""
+        if not len(self.numeric):
+            return design
+        sizes = np.append(self.inputs.sizes, np.full(len(self.numeric), TOKENS_A_NUMBER - 1))
+        bands = tokens[:, : len(self.numeric)] + np.int32(self.inputs.starts[-1])
+        return replace(design, inputs=Inputs(sizes, self.inputs.lines), levels=np.hstack((design.levels, bands)))
 
     def _tokens(self, heights: Matrix, gaps: NDArray[np.bool_], levels: Codes) -> Codes:
         tokens, count = np.empty((len(levels), len(self)), np.int32), len(self.numeric)

@@ -4,6 +4,7 @@ The rows are assumed to be a stream that may be cut anywhere. Whatever is learne
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -18,14 +19,15 @@ from clickrank.progress import advance
 from clickrank.rankers.linear.design import ROWS_FOR_KNOTS, spread_out
 from clickrank.rankers.linear.feedback import Feedback
 from clickrank.rankers.linear.hashed import FEWEST_BITS, GAP, INTERCEPT, MOST_BITS, NUMBER, Hasher, number_scale
-from clickrank.rankers.linear.inputs import ROWS_A_BLOCK, Inputs, category_counts
+from clickrank.rankers.linear.inputs import ROWS_A_BLOCK, Codes, Inputs, category_counts
 from clickrank.rankers.linear.options import chosen
-from clickrank.rankers.linear.proximal import PENDING, N, learn
+from clickrank.rankers.linear.proximal import PENDING, N, Z, learn
 from clickrank.rankers.linear.scorer import LinearScorer
 from clickrank.rankers.linear.sketch import Sketch
 from clickrank.rankers.linear.stored import Arrays, require, stored
 from clickrank.rankers.linear.stream import in_order, stream_feedback
 from clickrank.rankers.task import Task, Trained, Training
+from clickrank.trees.bins import Matrix
 from clickrank.trees.examples import Floats, Indices
 
 MOST_CROSSES = 5000
@@ -125,14 +127,16 @@ def train(task: Task) -> Trained:
     columns = list(
         task.log.columns(None if np.array_equal(feedback.rows, np.arange(task.log.n_rows)) else feedback.rows)
     )
-    model, loss = _learn_rows(model, columns, feedback)
-    variances = _variances(model, _rows_of(columns, spread_out(count, ROWS_FOR_KNOTS)))
-    kept = np.count_nonzero(model.weights[model.used])
+    model, loss = _learn_rows(model, columns, feedback, task.settings.threads)
+    # Filled in place, since a copy of the model would work its weights out again.
+    model = replace(model, takings=takings, variances=np.empty(model.n_features))
+    model.variances[:] = _variances(model, _rows_of(columns, spread_out(count, ROWS_FOR_KNOTS)))
+    kept = np.count_nonzero(np.abs(model.state[:, Z]) > model.rule[2])
     notes = (
         f"Each row was scored before it was learned from, at a mean loss of {loss / count:.5f}.",
         f"{kept:,} of {len(model.used):,} weights are not 0.",
     )
-    return Trained(replace(model, takings=takings, variances=variances), Training(0, notes=notes))
+    return Trained(model, Training(0, notes=notes))
 
 
 def _starting_point(task: Task) -> FtrlScorer:
@@ -180,23 +184,36 @@ def _rows_of(columns: list[NDArray[Any]], rows: Indices | slice) -> NDArray[Any]
     return np.array([column[rows] for column in columns]).T.copy()
 
 
-def _learn_rows(model: FtrlScorer, columns: list[NDArray[Any]], feedback: Feedback) -> tuple[FtrlScorer, float]:
+def _learn_rows(
+    model: FtrlScorer, columns: list[NDArray[Any]], feedback: Feedback, threads: int | None
+) -> tuple[FtrlScorer, float]:
     """The model after these rows, and their summed loss."""
     hasher, place_of = model.hasher.packed(model.used)
     table = np.zeros((len(place_of), 3))
     table[model.used if hasher.renumbered is None else hasher.renumbered[model.used], :PENDING] = model.state
-    inputs, sketch, first, loss = model.inputs, model.sketch, 0, 0.0
-    while first < len(feedback.rows):
-        advance("Learning row by row", first, len(feedback.rows))
-        rows = slice(first, first + min(ROWS_A_BLOCK, sketch.redrawn_at - sketch.seen))
-        block, part = _rows_of(columns, rows), feedback.take(rows)
-        places, values = hasher.terms(inputs, block)
-        scores = learn(table, model.rule, places, values, part.positive, part.negative, part.offset)
-        loss += part.loss(scores)[0]
-        sketch = sketch.after(block.take(inputs.numeric, axis=1))
-        if sketch.lines is not inputs.lines:
-            inputs = Inputs(inputs.sizes, sketch.lines)
-        first += len(block)
+    inputs, sketch, first = model.inputs, model.sketch, 0
+
+    def step(places: Codes, values: Matrix, part: Feedback) -> Matrix:
+        return learn(table, model.rule, places, values, part.positive, part.negative, part.offset)
+
+    scores = [np.zeros(0, np.float32)]
+    with ThreadPoolExecutor(1) as learner:  # it takes one block while the next is made ready
+        pending = None
+        while first < len(feedback.rows):
+            advance("Learning row by row", first, len(feedback.rows))
+            rows = slice(first, first + min(ROWS_A_BLOCK, sketch.redrawn_at - sketch.seen))
+            block = _rows_of(columns, rows)
+            terms = hasher.terms(inputs, block)
+            scores += [pending.result()] if pending else []
+            pending = learner.submit(step, *terms, feedback.take(rows))
+            if threads == 1:
+                pending.result()
+            sketch = sketch.after(block.take(inputs.numeric, axis=1))
+            if sketch.lines is not inputs.lines:
+                inputs = Inputs(inputs.sizes, sketch.lines)
+            first += len(block)
+        scores += [pending.result()] if pending else []
+    loss = feedback.loss(np.concatenate(scores))[0]
     used = np.flatnonzero(table[:, N])
     used = used[np.argsort(place_of[used])]
     return replace(model, inputs=inputs, sketch=sketch, used=place_of[used], state=table[used, :PENDING]), loss

@@ -13,6 +13,7 @@ from clickrank.trees.examples import Floats
 Loss = Callable[[Matrix], tuple[float, Matrix]]  # from scores to the value and its derivative by each
 
 MOST_STEPS = 300
+REMEMBERED_STEPS = 5  # whitening leaves little for more to find, and each costs a pass over all weights
 SETTLED = 1e-6  # a step that gains less than this share of the loss is the last; float32 scores allow little better
 
 
@@ -70,6 +71,10 @@ def minimise(
         return value, gradient * unit
 
     found = minimize(
-        objective, origin, jac=True, method="L-BFGS-B", options={"ftol": settled, "gtol": 0, "maxiter": MOST_STEPS}
+        objective,
+        origin,
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxcor": REMEMBERED_STEPS, "ftol": settled, "gtol": 0, "maxiter": MOST_STEPS},
     )
     return start + whiten(found.x * unit)

@@ -16,6 +16,8 @@ REVENUE_CAP = 10  # times the mean purchase so far, so that one huge order does 
 def in_order(log: Log, inputs: Inputs, hasher: Hasher) -> Indices:
     """Rows by time, then list, then position. Those that this leaves tied are shuffled by what they hold."""
     lists = log.list_of_row
+    if log.has_lists and log.slot is not None and (log.time is None or (np.diff(log.time) >= 0).all()):
+        return np.arange(log.n_rows)
     time = np.zeros(log.n_rows, np.int64) if log.time is None else log.time[lists]
     if log.has_lists and log.slot is not None:
         return np.argsort(time, kind="stable")
@@ -56,19 +58,22 @@ def stream_feedback(task: Task, order: Indices, takings: Floats) -> tuple[Feedba
     The task's own worth and exposure are scaled by statistics of the whole log, so they are made anew.
     """
     log, weights = task.log, task.objective.weights
-    worth, best = np.zeros(log.n_rows), np.zeros(log.n_rows)
+    worth, best = np.zeros(log.n_rows), np.zeros(1)
     for measure, weight in weights.items():
         values, typical = getattr(log, measure), np.ones(1)
         if measure == "revenue":
             values, typical, takings = _revenue(values, order, takings)
         worth += weight * values
-        best += weight * typical
-    value = worth / best * ~log.pinned
-    if log.slot is not None:
+        best = best + weight * typical
+    value = np.divide(worth, best, out=worth)
+    value[log.pinned] = 0
+    if log.slot is not None and (task.weight != 1).any():
         value *= task.weight[log.slot]
     exposure = task.bias.at(log.slots) if task.bias is not None and task.debias == "offset" else task.exposure
     plain = task.debias == "none" and set(weights) <= {"click", "purchase"}
     feedback = weigh(log, value, exposure, 1 if plain else np.inf)
+    if (order[1:] > order[:-1]).all():
+        return feedback, takings
     place = np.full(log.n_rows, -1)
     place[feedback.rows] = np.arange(len(feedback.rows))
     place = place[order]

@@ -1,6 +1,6 @@
 """Accuracy of the neural rankers.
 
-    python -m benchmarks.neural SUITE [--seed N] [--jobs N]
+    python -m benchmarks.neural SUITE [--seed N] [--lists N] [--worlds N] [--jobs N]
 
 corrections  true NDCG@10 under 1/rank examination, with and without hidden signal and a shuffled slice
 habits       PAUC on later lists where visitors differ, DPIN's calibration, and the clicks that its placement earns
@@ -23,7 +23,7 @@ from clickrank.model.placement import placement_scores
 from clickrank.rankers.methods import RANKERS
 from clickrank.simulation import RELEVANCE
 
-LISTS, HABIT_LISTS, HABIT_LENGTH, HABIT_WORLDS, FOLDS = 20_000, 40_000, 10, 3, 5
+FOLDS = 5
 METHODS = {f"mlp {debias}": {"ranker": "mlp", "debias": debias} for debias in sorted(RANKERS["mlp"].corrections)}
 METHODS |= {ranker: {"ranker": ranker} for ranker in ("ranknet", "lambdarank", "dpin", "softmax-gbdt")}
 UNANCHORED = {f"{name}, anchor 0": METHODS[name] | {"anchor": 0} for name in ("mlp shallow-tower", "mlp pal")}
@@ -40,31 +40,30 @@ CROWDS = {"Alike": {}, "Habits": {"habits": 0.9}, "Habits and tastes": {"habits"
 simulated = lru_cache(1)(clickrank.simulate)
 
 
-def corrected(setting, number, name, seed):
+def corrected(setting, number, name, seed, lists):
     relevance = list(RELEVANCE)[number]
-    world = simulated(LISTS, seed + number, relevance=relevance, visitors=2000, days=14, **SETTINGS[setting])
+    world = simulated(lists, seed + number, relevance=relevance, visitors=lists // 10, days=14, **SETTINGS[setting])
     model, unseen = clickrank.fit(world.log, threads=1, **(METHODS | UNANCHORED)[name]), world.unseen(3000)
     return {"Setting": setting, "Method": name, "NDCG": true_ndcg(unseen, model.predict(unseen))}
 
 
-def corrections(run, seed):
-    results = run(corrected, product(SETTINGS, range(len(RELEVANCE)), METHODS | UNANCHORED, [seed]))
+def corrections(run, seed, lists, worlds):
+    results = run(corrected, product(SETTINGS, range(worlds), METHODS | UNANCHORED, [seed], [lists]))
     table = results.pivot("Setting", index="Method", aggregate_function="mean")
     plain = table.filter(Method="mlp none")
     lead = pl.min_horizontal(pl.col(setting) - plain[setting].item() for setting in SETTINGS)
-    show("Mean of four kinds of relevance", table.with_columns(lead.alias("Least lead")).iter_rows(named=True))
+    show(f"Mean of {worlds} kinds of relevance", table.with_columns(lead.alias("Least lead")).iter_rows(named=True))
 
 
-def with_habits(crowd, number, name, seed):
+def with_habits(crowd, number, name, seed, lists):
     """Train on the first four fifths of the lists. DPIN's histories then follow the rest, as in a daily update."""
-    people = {"visitors": HABIT_LISTS // 100, "days": 28, **CROWDS[crowd]}
-    world = simulated(HABIT_LISTS, seed + number, length=HABIT_LENGTH, shuffled=0.03, **people)
-    later = world.table["list_id"] >= 0.8 * HABIT_LISTS
+    people = {"visitors": lists // 100, "days": 28, "click_scale": 1, **CROWDS[crowd]}
+    world = simulated(lists, seed + number, length=10, shuffled=0.03, **people)
+    later = world.table["list_id"] >= 0.8 * lists
     model, test = clickrank.fit(world.table.filter(~later), threads=1, **RIVALS[name]), world.table.filter(later)
     scores, placed, ratio = model.predict(test), model.predict(world.table), None
     if model.ranker == "dpin":
-        lists = test.partition_by("list_id")
-        scores = np.concatenate([model.click_matrix(rows).diagonal() for rows in lists])
+        scores = np.concatenate([model.click_matrix(rows).diagonal() for rows in test.partition_by("list_id")])
         placed = placement_scores(model, world.log, "optimal")
         expected = world.truth.filter(later).select(pl.col("^attraction|attention$")).to_numpy().prod(1)
         slot = test["position"].to_numpy() - 1
@@ -75,10 +74,10 @@ def with_habits(crowd, number, name, seed):
     return {"Visitors": crowd, "Method": name, "PAUC": pauc, "True lift": lift, "Worst slot's error": ratio}
 
 
-def habits(run, seed):
-    results = run(with_habits, product(CROWDS, range(HABIT_WORLDS), RIVALS, [seed]))
+def habits(run, seed, lists, worlds):
+    results = run(with_habits, product(CROWDS, range(worlds), RIVALS, [seed], [lists]))
     means = results.group_by("Visitors", "Method", maintain_order=True).mean()
-    show(f"Later lists, mean of {HABIT_WORLDS} worlds", means.iter_rows(named=True))
+    show(f"Later lists, mean of {worlds} worlds", means.iter_rows(named=True))
 
 
 def on_expedia(held, name, seed):
@@ -90,7 +89,7 @@ def on_expedia(held, name, seed):
     return {"Method": name, "NDCG": values.tolist()}
 
 
-def expedia(run, seed):
+def expedia(run, seed, *_):
     results = run(on_expedia, product(range(FOLDS), METHODS, [seed])).explode("NDCG")
     lead = pl.col("NDCG") - results.filter(Method="mlp none")["NDCG"].to_numpy()
 
@@ -107,6 +106,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--lists", type=int, default=20_000)
+    parser.add_argument("--worlds", type=int, default=len(RELEVANCE), choices=range(1, len(RELEVANCE) + 1))
     parser.add_argument("--jobs", type=int, default=2, help="models that are trained at once, each on one thread")
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
@@ -114,4 +115,4 @@ if __name__ == "__main__":
         def run(function, cases):
             return pl.DataFrame(list(pool.map(function, *zip(*cases, strict=True))), infer_schema_length=None)
 
-        suites[arguments.suite](run, arguments.seed)
+        suites[arguments.suite](run, arguments.seed, arguments.lists, arguments.worlds)

@@ -22,6 +22,7 @@ from clickrank.model.rate_features import Tally
 from clickrank.rankers.conversion import fit_conversion
 from clickrank.rankers.corrections import correct
 from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, OWN, RANKERS, choose
+from clickrank.rankers.neural.scorer import NeuralScorer
 from clickrank.rankers.objective import Objective, choose_objective
 from clickrank.rankers.task import Scorer, Settings, Task, Trained
 from clickrank.trees.bins import MOST_CATEGORIES
@@ -74,6 +75,14 @@ def fit(
 
 def refit(model: Model, log: Log, bias: Bias | None = None) -> Model:
     """A model made the same way from another log. The curve is estimated anew, unless the user supplied it."""
+    if (
+        isinstance(model.scorer, NeuralScorer)
+        and model.scorer.shape.own_tower
+        and "tower" not in model.settings.parameters
+    ):
+        raise InputError(
+            "A saved model with its own tower cannot be trained again. Judge it on lists that it has not seen."
+        )
     if bias is None and model.bias is not None and model.bias.estimator == "supplied":
         bias = model.bias
     plan = Plan(model.ranker, model.debias, model.objective, model.settings, bias)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -133,11 +134,11 @@ class Request:
         ):
             moments = _parsed(table[name], as_times, "the history").fill_null(NO_TIME).to_numpy()
         features = np.full((table.height, len(encoder.names)), np.nan)
-        for at, feature in enumerate(encoder.names):
-            if name := find_column(feature, table.columns):
-                features[:, at] = _parsed(
-                    table[name], lambda column, f=feature: encoder.encode(f, column), "the history"
-                )  # type: ignore[misc]
+        for source in encoder.sources:
+            if name := find_column(source, table.columns):
+                encoded = _parsed(table[name], partial(encoder.encode_source, source), "the history")
+                for feature, values in encoded.items():
+                    features[:, encoder.names.index(feature)] = values
         order = np.arange(table.height, dtype=np.uint64)  # of clicks without a time, the later in the list is the later
         return Histories(0 * order, moments, order, position, as_stored(features)).tidied()
 

@@ -85,7 +85,7 @@ def test_takes_layouts_ads_pages_and_uneven_lists(fit, method):
 
 def test_an_id_is_embedded_when_it_is_named_as_a_feature(fit):
     shop = clickrank.simulate(3000, length=6, features=1, queries=8, hidden=0.9, shuffled=1, click_scale=1)
-    model = fit(clickrank.read_log(shop.table, features=["item_id"], categorical=["item_id"]), epochs=4)
+    model = fit(clickrank.read_log(shop.table, features=["item_id"]), epochs=4)
     assert np.corrcoef(model.predict(shop.table), shop.truth["attraction"].log())[0, 1] > 0.9
 
 

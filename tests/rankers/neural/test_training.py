@@ -74,7 +74,7 @@ def test_a_diverging_loss_is_an_error_that_says_what_to_do(fit):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_tower_of_ones_own_is_trained_and_reloads_without_its_code(fit, unseen, tmp_path, device):
+def test_a_tower_of_ones_own_is_trained_and_reloads_without_its_code(fit, world, unseen, tmp_path, device):
     pytest.importorskip("onnxruntime")
     tower = nn.Sequential(nn.LazyLinear(12), nn.BatchNorm1d(12), nn.GELU())
     model = fit(tower=tower, device=device)
@@ -83,6 +83,8 @@ def test_a_tower_of_ones_own_is_trained_and_reloads_without_its_code(fit, unseen
     np.testing.assert_array_equal(loaded.predict(unseen), model.predict(unseen))
     assert quality(model, unseen) > 0.9
     assert tower[0].has_uninitialized_params()
+    with pytest.raises(InputError, match="own tower"):  # and not the lift of some other network
+        clickrank.evaluate(loaded, world.log)
 
 
 @pytest.mark.parametrize(

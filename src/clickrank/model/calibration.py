@@ -127,7 +127,7 @@ def _sums(groups: NDArray[Any], values: Floats, size: int = 0) -> Floats:
 
 
 def _chance(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
 
 
 def _sample(log: Log) -> tuple[Indices, Floats]:

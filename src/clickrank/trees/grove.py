@@ -30,7 +30,7 @@ class Cell(NamedTuple):
 class Member(NamedTuple):
     """One tree of a grove."""
 
-    index: int | None  # in the bag's booster; None while it is empty
+    number: int | None  # in the bag's booster; None while it is empty
     values: Floats | float  # for the bag's rows
 
 
@@ -72,7 +72,7 @@ class Bag:
         return self.rows.response - sum(member.values for member in grove)
 
     def trees(self, grove: Grove) -> list[Tree]:
-        texts = [self._booster.model_to_string(1, member.index) for member in grove if member.index is not None]
+        texts = [self._booster.model_to_string(1, member.number) for member in grove if member.number is not None]
         return grown_trees([tree for text in texts for tree in parse_trees(text)], self.rows.binned.scales)
 
     def _backfit(self, start: Grove, cell: Cell, weight: Floats) -> Grove:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from clickrank.errors import InputError
-from clickrank.log import read_log, read_table
+from clickrank.log import read_log, read_table, sources
 
 
 def saved(path, content):
@@ -32,6 +32,8 @@ TEXTS = {
     "quoted commas": lambda table: table.write_csv(decimal_comma=True, quote_style="always"),
     "thousands": with_thousands,
     "excel": lambda table: table.write_csv(include_bom=True, line_terminator="\r\n"),
+    "windows with blank rows": lambda table: "Searches\r\n\r\n" + table.write_csv(line_terminator="\r\n\r\n"),
+    "old mac": lambda table: table.write_csv(line_terminator="\r"),
     "title": lambda table: "Searches, March\n\n" + table.write_csv() + "\n\n",
     "padded title": lambda table: "Searches" + "," * 12 + "\n" + table.write_csv() + "," * 12 + "\n",
     "header twice": lambda table: table[:100].write_csv() + table[100:].write_csv(),
@@ -47,15 +49,17 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("kind", TEXTS)
-def test_text_files_give_the_frames_result(full, assert_same, tmp_path, kind):
+def test_text_files_give_the_frames_result(full, assert_same, tmp_path, monkeypatch, kind):
     assert_same(read_log(full), read_log(saved(tmp_path / "log [1].txt", TEXTS[kind](full))))
+    monkeypatch.setattr(sources, "LARGE_TEXT", 1)
+    assert_same(read_log(full), read_log(saved(tmp_path / "log [1].csv", TEXTS[kind](full))))
 
 
 def test_other_tables_give_the_same_result(full, assert_same, tmp_path):
     full.write_parquet(tmp_path / "log.parquet")
     pandas = full.to_pandas()
     zoned = pandas.assign(timestamp=pandas["timestamp"].dt.tz_localize("UTC").dt.tz_convert("Asia/Shanghai"))
-    sources = [
+    others = [
         tmp_path / "log.parquet",
         full.lazy(),
         full.to_arrow(),
@@ -67,7 +71,7 @@ def test_other_tables_give_the_same_result(full, assert_same, tmp_path):
         full.to_pandas(use_pyarrow_extension_array=True),
         zoned,
     ]
-    for source in sources:
+    for source in others:
         assert_same(read_log(full), read_log(source))
 
 
@@ -167,7 +171,9 @@ HEADER = "list_id,position,click\n"
         ("log.xlsx", b"PK\x03\x04", "cut short or damaged"),
     ],
 )
-def test_broken_files(tmp_path, name, content, message):
+@pytest.mark.parametrize("large", [1, 10**9])
+def test_broken_files(tmp_path, monkeypatch, name, content, message, large):
+    monkeypatch.setattr(sources, "LARGE_TEXT", large)
     with pytest.raises(InputError, match=message) as error:
         read_log(saved(tmp_path / name, content))
     assert name in str(error.value)

@@ -10,7 +10,7 @@ import polars as pl
 
 from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.hashing import Hashes, add_columns, mix
-from clickrank.log.members import Flat, Summary, other_name
+from clickrank.log.members import Summary, other_name
 from clickrank.log.table import Indices, Table
 from clickrank.log.values import is_text
 
@@ -28,6 +28,8 @@ def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Ite
     table = table.providing(encoder.sources)
     located = dict(zip(encoder.sources, encoder.locate(table.names, table.subject), strict=True))
     summaries: dict[str, Summary] = {}
+    texts = {name for name in encoder.categories if name in located and is_text(table.schema[located[name]])}
+    plain = table.columns([located[n] for n in encoder.sources if n not in texts and n not in encoder.lists], picked)
     for name, source in encoder.source_of.items():
         if source in encoder.lists:
             if source not in summaries:
@@ -35,12 +37,11 @@ def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Ite
                 summaries[source] = whole if rows is None else whole.take(rows)
             yield summaries[source].column(encoder.derived[name][1])
             continue
-        if name in encoder.categories and is_text(table.schema[located[source]]):
+        if name in texts:
             yield _category_codes(table, located[source], encoder, name, rows)
             continue
-        column = table.column(located[source])
         with table.blaming(located[source], rows):
-            encoded = encoder.encode(name, column if picked is None else column.gather(picked))
+            encoded = encoder.encode(name, next(plain))
         yield encoded
 
 
@@ -57,7 +58,7 @@ def _summary(table: Table, column: str, encoder: Encoder, source: str) -> Summar
     """Taking lists apart is slow, and many features come of it, so it is done once for the whole table."""
     key = column, encoder.lists[source], encoder.categories.get(other_name(source))
     if key not in table.memo:
-        table.memo[key] = encoder.summary(source, Flat.of(table.column(column)))
+        table.memo[key] = encoder.summary(source, table.lists(column))
     summary: Summary = table.memo[key]
     return summary
 

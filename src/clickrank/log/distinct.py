@@ -23,10 +23,12 @@ class Distinct:
 
     def take(self, rows: NDArray[np.int64]) -> "Distinct":
         """These rows, with only the values that they hold."""
-        part = Distinct(self.index.take(rows), self.values)
-        if (used := part.counts > 0).all():
-            return part
-        return Distinct((np.cumsum(used) - 1).astype(self.index.dtype)[part.index], self.values.filter(used))
+        return Distinct(self.index.take(rows), self.values).used()
+
+    def used(self) -> "Distinct":
+        if (used := self.counts > 0).all():
+            return self
+        return Distinct((np.cumsum(used) - 1).astype(self.index.dtype)[self.index], self.values.filter(used))
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
@@ -37,6 +39,9 @@ def distinct_values(column: pl.Series) -> Distinct:
     if column.dtype == pl.String and len(column) >= MANY_ROWS:
         index, firsts = _number(column.hash().to_numpy(writable=True))
         values = column.gather(firsts) + ""  # a copy, which lets go of the column's text
+    elif isinstance(column.dtype, pl.Enum):
+        names = column.dtype.categories.alias(column.name).extend_constant(None, 1)
+        return Distinct(column.to_physical().cast(pl.UInt32).fill_null(len(names) - 1).to_numpy(), names).used()
     else:
         rows = column.alias("value").to_frame()
         distinct = rows.unique().with_row_index("code")

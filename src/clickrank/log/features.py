@@ -73,7 +73,7 @@ def _encoder(log: Log, names: Sequence[str], categorical: Collection[str], scree
         reason = reason or (kinds.unwanted(glimpse) if judged else None)
         derived = [name]
         if not reason and (is_list(glimpse.dtype) or (name not in categorical and holds_lists(glimpse))):
-            lists[name], others, objection = kinds.members(table.column(name, log.source_row))
+            lists[name], others, objection = kinds.members(table.lists(name), log.source_row)
             if objection and objection.startswith("holds") and not screen:
                 raise InputError(f"Column {name!r} of {table.name} {objection}. Take it out of {option('features')}.")
             reason = objection if screen else None

@@ -9,6 +9,7 @@ from clickrank.log.log import Log
 from clickrank.log.members import MAX_FLAGS, Flat, is_list
 from clickrank.log.names import ID_NAME, find_column, is_unnamed
 from clickrank.log.roles import ROLES
+from clickrank.log.table import Indices
 from clickrank.log.times import looks_like_times
 from clickrank.log.values import LOST_IF_NUMBER, parse_numbers, refuse
 
@@ -118,24 +119,23 @@ def _names_the_item(codes: Codes, n_values: int, item: Codes) -> bool:
     return bool((of_item[item] == codes).mean() >= OWN_VALUES)
 
 
-def members(column: pl.Series) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
-    """Of a column of lists: the members that get a flag, the others by frequency, and why it is of no use if so."""
-    flat = Flat.of(column)
+def members(flat: Flat, rows: Indices) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
+    """The members in these rows that get a flag, the others by frequency, and why the column is of no use if so."""
     if flat.members.dtype.is_nested():
         return (), (), "holds lists of lists or records"
     if flat.members.dtype.is_float() and (flat.members != flat.members.floor()).any():
         return (), (), "holds lists of numbers; give each number a column"
     codes, ids = code_ids(flat.members)
-    rows = None if flat.of_row is None else np.bincount(flat.of_row, minlength=len(flat.lengths))[flat.owners]
-    counts = np.bincount(codes + 1, rows, minlength=len(ids) + 1)[1:]
-    texts = ids.cast(pl.String)
+    copies = np.bincount(rows if flat.of_row is None else flat.of_row[rows], minlength=len(flat.lengths))
+    counts = np.bincount(codes + 1, copies[flat.owners], minlength=len(ids) + 1)[1:]
+    texts, counts = ids.cast(pl.String).filter(counts > 0), counts[counts > 0]
     frequent = tuple(texts.gather(np.argsort(-counts, kind="stable")[:MAX_MEMBERS]).to_list())
     objection = None
     if not frequent:
         objection = "is empty"
-    elif len(ids) >= FEW and _is_free_text(texts):
+    elif len(texts) >= FEW and _is_free_text(texts):
         objection = "is free text"
-    elif len(ids) >= FEW and counts.max() == 1:
+    elif len(texts) >= FEW and counts.max() == 1:
         objection = "is different in every row, like an id"
     return frequent[:MAX_FLAGS], frequent[MAX_FLAGS:], objection
 

@@ -92,7 +92,11 @@ class Flat(NamedTuple):
         if is_list(column.dtype):
             return cls.of_lists(column)
         distinct = distinct_values(column)
-        return cls.of_values(distinct.values.to_list())._replace(of_row=distinct.index)
+        values = distinct.values.to_list()
+        with suppress(ValueError, TypeError, RecursionError):  # all at once, if all are JSON
+            parsed = json.loads(f"[{','.join(value or 'null' for value in values)}]")
+            values = parsed if len(parsed) == len(values) and set(map(type, parsed)) <= {list, type(None)} else values
+        return cls.of_values(values)._replace(of_row=distinct.index)
 
     @classmethod
     def of_lists(cls, column: pl.Series) -> "Flat":

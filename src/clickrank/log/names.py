@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from clickrank.errors import InputError
 
@@ -32,6 +33,7 @@ def listing(columns: Sequence[str]) -> str:
     return f"Its columns are: {', '.join(columns[:LISTED]) or 'none'}{more}."
 
 
+@lru_cache(maxsize=1 << 14)
 def _plain(name: str) -> str:
     return "_".join(name.casefold().split())
 

@@ -1,6 +1,8 @@
 """Opening files, folders, globs and data frames."""
 
+import codecs
 import glob
+import io
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -11,6 +13,7 @@ import polars as pl
 
 from clickrank.errors import InputError, check_choice
 from clickrank.log.formats import json_tables, letor
+from clickrank.log.formats.delimited import read_in_place
 from clickrank.log.formats.packed import as_utf8, bare_name, content, is_workbook
 from clickrank.log.formats.source import Sheet, Source, TextFormat
 from clickrank.log.formats.texts import HEAD_BYTES, read_sheet, stream_format
@@ -34,6 +37,7 @@ FOLDER_SUFFIXES = (
     ".feather",
 )
 FRAME = "the data frame"
+LARGE_TEXT = 1 << 20
 
 
 class Part(NamedTuple):
@@ -186,6 +190,8 @@ def _open_part(path: Path, name: str, form: TextFormat) -> Part:
             if is_workbook(stream):
                 return _of_sheet(file, read_workbook(name, stream.read(), title, form))
             if not (stream.peek(4).startswith(b"PAR1") or path.suffix.lower() in PARQUET_SUFFIXES):
+                if _is_large_and_plain(path, stream, form) and (sheet := read_in_place(name, path, form)):
+                    return _of_sheet(file, sheet)
                 data = content(name, stream)
                 if data.startswith((b"PAR1", b"ARROW1")):
                     frame = (pl.read_parquet if data.startswith(b"PAR1") else pl.read_ipc)(data)
@@ -200,6 +206,13 @@ def _open_part(path: Path, name: str, form: TextFormat) -> Part:
         tidy = tidy_names(columns, name)
         file = File(name, path, scan.select(pl.len()).collect().item(), tidy, File.stamp_of(path))
         return Part(file, scan.rename(dict(zip(columns, tidy, strict=True))))
+
+
+def _is_large_and_plain(path: Path, stream: io.BufferedReader, form: TextFormat) -> bool:
+    if form.encoding or path.suffix.lower() not in (".csv", ".tsv") or path.stat().st_size < LARGE_TEXT:
+        return False
+    head = stream.peek(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+    return not (json_tables.recognises(head) or letor.recognises(head) or letor.side_file(path, ".query", ".group"))
 
 
 def _as_table(part: Part, form: TextFormat) -> Part:

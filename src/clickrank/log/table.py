@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from clickrank.errors import InputError
 from clickrank.log.distinct import Distinct, distinct_values
+from clickrank.log.members import Flat
 from clickrank.log.names import is_unnamed, literal
 from clickrank.log.times import TIME_NAME, as_times
 from clickrank.log.values import BadValueError, is_text
@@ -22,6 +23,7 @@ from clickrank.log.values import BadValueError, is_text
 Indices = NDArray[np.int64]
 
 GLIMPSE = 500
+READ_TOGETHER = 10_000_000  # values
 
 
 class File(NamedTuple):
@@ -77,13 +79,34 @@ class Table:
         elif isinstance(self.data, pl.DataFrame):
             column = self.data.get_column(name)
         else:
-            with reading(self.name):
-                for file in self.files:
-                    if file.stamp != File.stamp_of(file.path):
-                        raise InputError(f"{file.name} has changed since it was opened. Read the log again.")
-                column = self.data.select(pl.nth(self.names.index(name))).collect().to_series()
+            column = self._from_files([name]).to_series()
         column = column.alias(literal(name))
         return column if rows is None else column.gather(rows)
+
+    def columns(self, names: Sequence[str], rows: pl.Series | None) -> Iterator[pl.Series]:
+        """These rows of several columns. Those in files are read a few at a time, which uses every core."""
+        together = max(1, READ_TOGETHER // max(self.n_rows, 1))
+        for first in range(0, len(names), together):
+            some = names[first : first + together]
+            stored = [name for name in some if name not in self.added] if isinstance(self.data, pl.LazyFrame) else []
+            read = dict(zip(stored, self._from_files(stored), strict=True)) if stored else {}
+            for name in some:
+                column = read.pop(name).alias(literal(name)) if name in read else self.column(name)
+                yield column if rows is None else column.gather(rows)
+
+    def _from_files(self, names: Sequence[str]) -> pl.DataFrame:
+        with reading(self.name):
+            for file in self.files:
+                if file.stamp != File.stamp_of(file.path):
+                    raise InputError(f"{file.name} has changed since it was opened. Read the log again.")
+            return self.data.lazy().select(pl.nth([self.names.index(name) for name in names])).collect()
+
+    def lists(self, name: str) -> Flat:
+        """A column of lists, which is taken apart only once."""
+        if ("lists", name) not in self.memo:
+            self.memo["lists", name] = Flat.of(self.column(name))
+        flat: Flat = self.memo["lists", name]
+        return flat
 
     def distinct(self, name: str) -> Distinct:
         """A text column, which is read only once in this form."""
@@ -103,7 +126,11 @@ class Table:
         dtype = self.schema[name]
         if dtype.is_numeric() and not TIME_NAME.search(name):
             return pl.Series(name, [], dtype)
-        return self.column(name, rows[:: len(rows) // GLIMPSE + 1])
+        some = rows[:: len(rows) // GLIMPSE + 1]
+        if is_text(dtype) and isinstance(self.data, pl.LazyFrame):  # it will be needed again in this form
+            distinct = self.distinct(name)
+            return distinct.values.gather(distinct.index[some])
+        return self.column(name, some)
 
     def frame(self, names: Sequence[str], rows: Indices | None = None) -> pl.DataFrame:
         return pl.DataFrame([self.column(name, rows).alias(name) for name in names])

@@ -3,6 +3,7 @@
 Training and scoring both come through here, so that a value cannot change its meaning between them.
 """
 
+import re
 import sys
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,9 @@ FLAG_WORDS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0
 # These stand for a missing number. As a category, "NA" may be Namibia and "none" a kind of discount.
 NO_NUMBER_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-"]
 NO_TEXT_WORDS = ["", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "#N/A"]
+RESPELT_WORDS = dict.fromkeys(NO_TEXT_WORDS) | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# Text that `as_text` may change. Most ids have none, which one quick pass shows.
+UNTIDY = rf"^\s|\s$|\u00a0|\.0+$|^({'|'.join(map(re.escape, RESPELT_WORDS))})$"
 CURRENCY = r"\p{Sc}"
 # Leading zeros, or more digits than a float keeps: such text is a code, not a quantity.
 LOST_IF_NUMBER = r"^\s*[-+]?(0[0-9]+|[0-9]{16,})\s*$"
@@ -99,10 +103,12 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.bin.encode("hex")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         raise InputError(f"Column {column.name!r} holds values of type {column.dtype}, where text or numbers belong.")
-    text = pl.first().cast(pl.String).str.strip_chars().str.replace_all("\u00a0", " ", literal=True)
-    text = text.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
-    spellings = dict.fromkeys(NO_TEXT_WORDS) | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-    return column.to_frame().select(text.replace(spellings)).to_series()
+    text = column.cast(pl.String).alias("text")
+    if not text.str.contains(UNTIDY).any():
+        return text.alias(column.name)
+    tidy = pl.first().str.strip_chars().str.replace_all("\u00a0", " ", literal=True)
+    tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}").replace(RESPELT_WORDS)
+    return text.to_frame().select(tidy).to_series().alias(column.name)
 
 
 def parse_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -1,13 +1,18 @@
 """CSV and TSV as people save them."""
 
+import codecs
 import csv
 import io
+import mmap
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from clickrank.errors import InputError
@@ -37,6 +42,20 @@ def read_delimited(name: str, data: bytes, form: TextFormat) -> Sheet:
         raise InputError(f"Cannot read {name} as CSV: {error}. Look for a quotation mark left open.") from error
 
 
+def read_in_place(name: str, path: Path, form: TextFormat) -> Sheet | None:
+    """Read a file of plain UTF-8 without a copy of its text. None if it needs the closer look of `read_delimited`."""
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        head = data[:HEAD_BYTES]
+        if b"\0" in head or head.count(b"\r") - head.count(b"\r\n") > head.endswith(b"\r"):
+            return None
+        try:
+            head[: head.rfind(b"\n") + 1].decode()
+            header = find_header(head.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
+            return _read(name, data, header, form, path)
+        except (UnicodeError, csv.Error, InputError, pl.exceptions.PolarsError):
+            return None
+
+
 def with_header(data: bytes) -> bytes:
     """LightGBM's tables need no header: the label comes first, and then the features from 0."""
     if (first := NUMBERS_ONLY.match(data)) is None:
@@ -47,16 +66,17 @@ def with_header(data: bytes) -> bytes:
     return separator.join([b"label", *features]) + b"\n" + data
 
 
-def _read(name: str, data: bytes, header: Header, form: TextFormat) -> Sheet:
+def _read(name: str, data: bytes | mmap.mmap, header: Header, form: TextFormat, path: Path | None = None) -> Sheet:
     names = tidy_names(header.names, name)
     separator = header.separator.encode()
     # Where no field opens with a quotation mark, any that there is belongs to the text, as in 55" TV.
-    quoted = b'"' in data and (separator + b'"' in data or b'\n"' in data)
+    quoted = data.find(b'"') >= 0 and (data.find(separator + b'"') >= 0 or data.find(b'\n"') >= 0)
 
     def scan(floats: Sequence[int] = (), nulls: list[str] | None = NULLS) -> pl.LazyFrame:
         """Columns go by their numbers here, since Polars takes some names for patterns."""
         return pl.scan_csv(
-            data,
+            path or bytes(data),
+            glob=False,
             has_header=False,
             separator=header.separator,
             quote_char='"' if quoted else None,
@@ -80,16 +100,17 @@ def _read(name: str, data: bytes, header: Header, form: TextFormat) -> Sheet:
     except BadValueError as bad:
         raise InputError(f"{name}, row {bad.index + 1:,}: {bad}.") from None
     except pl.exceptions.PolarsError:
-        _check_lines(name, data, header)
+        if path is None:
+            _check_lines(name, bytes(data), header)
         raise
     # Polars fills a short line with nulls, which would hide a file that is cut short or a lost field.
     last_line = data[data.rfind(b"\n") + 1 :]
-    if quoted and last_line.count(b'"') % 2 and data.count(b'"') % 2:
+    if quoted and last_line.count(b'"') % 2 and _count(data, b'"') % 2:
         raise InputError(f"{name} ends inside a quotation. If it is cut short, export it again.")
     if frame[names[-1]].has_nulls() and (
-        last_line.strip() or data.count(separator) < (frame.height + 1) * (len(names) - 1)
+        last_line.strip() or _count(data, separator) < (frame.height + 1) * (len(names) - 1)
     ):
-        _check_lines(name, data, header)
+        _check_lines(name, bytes(data), header)
     if frame.height and None in (last := frame.row(-1)) and str(last[0]).strip(" :").lower() in TOTALS:
         raise InputError(f"The last row of {name} holds totals ({last[0]!r}), not an item. Remove it.")
     kept = [n for n, cell in zip(names, header.names, strict=True) if cell or frame[n].null_count() < frame.height]
@@ -98,6 +119,11 @@ def _read(name: str, data: bytes, header: Header, form: TextFormat) -> Sheet:
     written = scan(nulls=None).collect().filter(~scan().select(no_row()).collect().to_series().fill_null(False))
     written.columns = names
     return Sheet(frame[kept], written[kept])
+
+
+def _count(data: bytes | mmap.mmap, byte: bytes) -> int:
+    pieces = (np.frombuffer(data[at : at + HEAD_BYTES], np.uint8) for at in range(0, len(data), HEAD_BYTES))
+    return sum(np.count_nonzero(piece == byte[0]) for piece in pieces)
 
 
 def header_row(rows: Sequence[Sequence[str]], width: int) -> int:
@@ -110,9 +136,12 @@ def header_row(rows: Sequence[Sequence[str]], width: int) -> int:
 def find_header(data: bytes) -> Header:
     """The separator splits the most lines alike."""
     head = data[:HEAD_BYTES].decode(errors="ignore")
+    stream = io.StringIO(head)
 
+    @cache
     def split(separator: str) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(head), delimiter=separator)
+        stream.seek(0)
+        reader = csv.reader(stream, delimiter=separator)
         return [(reader.line_num, cells) for cells in islice(reader, HEAD_ROWS)]
 
     def agreement(separator: str) -> tuple[int, int]:

@@ -6,7 +6,8 @@ so builds no tree, loses no digit, and is several times as fast as a table reade
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ MAX_DEPTH = 200
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, NEWLINE, NULL = b'"\\,: \nn'
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
 BARE = np.isin(np.arange(256), list(b"0123456789+-.eEtrufalsnNIiy"))  # in numbers, true, false, null, NaN, Infinity
+PLAIN = ~np.isin(np.arange(256), [QUOTE, BACKSLASH, NEWLINE])  # within a string
 # What a node of the tree of paths is: on the way to others, or a value. Either may be repeated, as an array's elements.
 VALUE, REPEATED = 1, 2
 WHOLE, FULL = 0, -1  # how a scan ends, if not at a bad line
@@ -71,6 +73,13 @@ class Documents:
             plain = coded.replace_strict(distinct, list(map(_unescaped, distinct.to_list())), return_dtype=pl.String)
             text = text.scatter(np.flatnonzero(escaped), plain)
         return text.set(pl.Series(absent), None) if absent.any() else text
+
+    def texts(self, paths: Mapping[str, str], rows: Indices | None = None) -> pl.DataFrame:
+        """Several columns of one table, under these names."""
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            return pl.DataFrame(
+                dict(zip(paths, pool.map(lambda path: self.text(path, rows), paths.values()), strict=True))
+            )
 
     def places(self, events: Indices) -> "Places":
         found = self.found[0][events]
@@ -152,8 +161,12 @@ def _scan(
             if depth == 0:
                 event_line = line
             if byte == QUOTE:
-                while at < stop and data[at] != QUOTE and data[at] != NEWLINE:
-                    at += 2 if data[at] == BACKSLASH else 1
+                while at < stop:
+                    while at < stop and PLAIN[data[np.uint64(at)]]:
+                        at += 1
+                    if at >= stop or data[at] != BACKSLASH:
+                        break
+                    at += 2
                 if at >= stop or data[at] != QUOTE:
                     return count, file, event_line
                 at += 1
@@ -218,21 +231,22 @@ def _lines(
     data: Bytes, starts: Indices, ends: Indices, records: Indices
 ) -> tuple[Bytes, NDArray[np.bool_], NDArray[np.bool_]]:
     """A line for each record, after an empty one, lest a value be taken for the start of a compressed file."""
-    size = 1 + len(records)
+    one, size = np.uint64(1), 1 + len(records)
     for record in records:
         size += ends[record] - starts[record] if record >= 0 else 0
     lines = np.empty(size, np.uint8)
     absent, escaped = np.zeros(len(records), np.bool_), np.zeros(len(records), np.bool_)
-    lines[0], size = NEWLINE, 1
+    lines[0], filled = NEWLINE, one  # unsigned indices need no test for wrapping around
     for row, record in enumerate(records):
         if record < 0 or data[starts[record]] == NULL:
             absent[row] = True
         else:
-            quoted = data[starts[record]] == QUOTE
-            for at in range(starts[record] + quoted, ends[record] - quoted):
-                lines[size] = SPACE if data[at] == NEWLINE else data[at]
-                escaped[row] |= quoted and data[at] == BACKSLASH
-                size += 1
-        lines[size] = NEWLINE
-        size += 1
-    return lines[:size], absent, escaped
+            quoted, backslash = data[starts[record]] == QUOTE, False
+            for at in range(np.uint64(starts[record] + quoted), np.uint64(ends[record] - quoted)):
+                lines[filled] = SPACE if data[at] == NEWLINE else data[at]
+                backslash |= data[at] == BACKSLASH
+                filled += one
+            escaped[row] = quoted and backslash
+        lines[filled] = NEWLINE
+        filled += one
+    return lines[: np.int64(filled)], absent, escaped

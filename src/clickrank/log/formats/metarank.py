@@ -87,7 +87,7 @@ class _Stream:
         return Table(self.name, frame)
 
     def _table(self, events: Indices, **paths: str) -> Table:
-        frame = pl.DataFrame({name: self.documents.text(path, events) for name, path in paths.items()})
+        frame = self.documents.texts(paths, events)
         return with_times(Table(self.name, frame, origin=self.documents.places(events)))
 
     def _users(self, events: Indices) -> pl.Series:
@@ -96,7 +96,7 @@ class _Stream:
 
     def _fields(self, table: str, owners: Indices, n_owners: int) -> list[pl.Series]:
         rows, cells = _within(self.documents.parents(table), owners, n_owners)
-        names, values = (self.documents.text(f"{table}.{part}", cells) for part in ("name", "value"))
+        names, values = self.documents.texts({part: f"{table}.{part}" for part in ("name", "value")}, cells)
         return as_columns(self.name, len(owners), rows, names, values, self.form)
 
 

@@ -1,5 +1,6 @@
 """Giving the columns of a text file their types. A column becomes numbers only if that loses nothing."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import polars as pl
@@ -13,6 +14,8 @@ OTHER_MARK = {".": ",", ",": "."}
 SPACES = r" \u00a0\u202f'\u2019"
 # These parse as floats, but as names they would not come back the same: 1.10, 12e3, Infinity.
 RESPELT_IF_NUMBER = r"(?i)\.[0-9]*[1-9]0+$|^[0-9]+e[0-9]|[a-df-z]"
+LEADING_ZERO, LOST = re.compile("[-+]?0[0-9]"), re.compile(LOST_IF_NUMBER)
+THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")  # or a number with three decimals
 
 
 def type_columns(scan: Callable[[Sequence[int]], pl.LazyFrame], names: list[str], form: TextFormat) -> pl.DataFrame:
@@ -53,13 +56,14 @@ def type_columns(scan: Callable[[Sequence[int]], pl.LazyFrame], names: list[str]
 
 
 def _guess(head: pl.Series, decimal: str | None, as_written: bool) -> type[pl.DataType] | None:
-    if not head.count():
+    if not head.count() or head.cast(pl.Float64, strict=False).count() < head.count():
         return None
-    if not pl.select(_spoilt(pl.lit(head), pl.Int64).any()).item():
-        return pl.Int64
-    if as_written or decimal == "," or pl.select(_spoilt(pl.lit(head), pl.Float64).any()).item():
+    texts = head.drop_nulls().to_list()
+    if head.cast(pl.Int64, strict=False).count() == len(texts):
+        return None if any(map(LEADING_ZERO.match, texts)) else pl.Int64
+    if as_written or decimal == "," or any(LOST.match(text) for text in texts if "." not in text):
         return None
-    return pl.Float64 if _possible_marks(head) == ["."] and not head.str.contains(LOST_IF_NUMBER).any() else None
+    return pl.Float64 if any("." in text and not THOUSANDS.fullmatch(text) for text in texts) else None
 
 
 def _spoilt(text: pl.Expr, dtype: type[pl.DataType]) -> pl.Expr:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clickrank.log.codes import code_integers
 from clickrank.log.formats.documents import Documents
 from clickrank.log.formats.fields import as_columns, beside, compact, numbered
 from clickrank.log.formats.metarank import FEEDBACK
@@ -22,6 +23,8 @@ PATHS = (*HITS, ITEM, ORDINAL, *USERS, "query_id", "user_query", "action_name", 
 SIGNS = re.compile(rb'"query_response_(hit|objects?)_ids"\s*:|"ubi_(queries|events)"|"event_attributes"\s*:\s*\{')
 # Attributes of a query that say how many results came before its first.
 OFFSETS = ("from", "offset", "start")
+# What ordinals count from is judged on this many queries.
+SAMPLE = 2_000
 LACKING = (
     "It has no UBI query with hit ids, and no impression event with an object id and an ordinal. "
     "Give the file of queries as well as that of events."
@@ -37,12 +40,14 @@ def read_ubi(name: str, files: Sequence[tuple[str, bytes]], form: TextFormat) ->
     documents = Documents(files, (*PATHS, *revenues))
     everything = np.arange(documents.count(""))
     columns = {"list_id": "query_id", "event": "action_name", "item_id": ITEM, "query": "user_query"}
-    frame = pl.DataFrame({column: documents.text(path) for column, path in columns.items()}).with_columns(
+    frame = documents.texts(columns | {path: path for path in ("timestamp", ORDINAL, *USERS, *revenues)})
+    frame = frame.select(
+        *columns,
+        "timestamp",
         document=everything,
-        timestamp=documents.text("timestamp"),
-        user_id=pl.coalesce([documents.text(path) for path in USERS]),
-        revenue=pl.coalesce([documents.text(path) for path in revenues]),
-        ordinal=_ordinals(documents.text(ORDINAL)),
+        user_id=pl.coalesce(USERS),
+        revenue=pl.coalesce(revenues),
+        ordinal=_ordinals(frame[ORDINAL]),
     )
     places = documents.places(everything)
     frame = with_times(Table(name, frame, origin=places)).collect()
@@ -61,7 +66,7 @@ def read_ubi(name: str, files: Sequence[tuple[str, bytes]], form: TextFormat) ->
         return Source(name, None, found, lacking=LACKING)
 
     # What describes a list comes from its query, or from its first impression if the query was not logged.
-    used, of_row = np.unique(shown["document"].to_numpy(), return_inverse=True)
+    of_row, used = code_integers(shown["document"].to_numpy())
     lists = frame[used].select("list_id", "timestamp", *(c for c in ("query", "user_id") if frame[c].count()))
     attributes = _attributes(name, documents.text("query_attributes", used), form)
     lists = beside(lists, attributes, "query_", (*FEEDBACK, "position", "item_id"))
@@ -92,12 +97,14 @@ def _shown(
 ) -> tuple[pl.DataFrame, int | None, dict[str, int], tuple[str, ...]]:
     """The rows shown: a query's hits, or failing those its impression events. Also what ordinals count from."""
     notes: tuple[str, ...] = ()
-    hits = hits.join(queries.select("document", "list_id"), on="document", maintain_order="left")
+    answered = queries.select("document", "list_id").filter(
+        pl.col("document").is_in(hits["document"].unique().implode())
+    )
     placed = pl.concat([impressions, events]).drop_nulls(["list_id", "item_id", "ordinal"])
-    sample = placed.filter(pl.col("list_id").is_in(hits["list_id"].unique().sort().head(2_000).implode()))
-    matched = sample.join(hits, on=["list_id", "item_id"])
+    sample = placed.filter(pl.col("list_id").is_in(answered["list_id"].bottom_k(SAMPLE).implode()))
+    matched = sample.join(answered, on="list_id").join(hits, on=["document", "item_id"])
     if matched.height < sample.height / 2 and impressions.height:
-        hits, matched = hits.clear(), matched.clear()
+        hits, answered, matched = hits.clear(), answered.clear(), matched.clear()
         notes = ("The queries' hit ids are not the events' object ids, so lists were made of the impression events.",)
     # Where a hit and its event disagree by 1, ordinals count from 0.
     shifts = [int((matched["position"] - matched["ordinal"] == shift).sum()) for shift in (1, 0)]
@@ -106,7 +113,7 @@ def _shown(
         base = 0 if (placed["ordinal"] == 0).any() or (events["ordinal"] == 0).any() else 1
 
     known = impressions.drop_nulls(["list_id", "item_id"])
-    needed = known.join(hits.select("list_id").unique(), on="list_id", how="anti", maintain_order="left")
+    needed = known.join(answered, on="list_id", how="anti", maintain_order="left")
     needed = needed.sort("timestamp", "ordinal", maintain_order=True, nulls_last=True)
     once = needed.unique(["list_id", "item_id", "ordinal"], keep="first", maintain_order=True)
     own = (
@@ -120,9 +127,10 @@ def _shown(
     )
     if rest.height:
         notes += (f"The ordinals of the impression events count from {base}.",)
-    shown = pl.concat([hits, rest])
+    shown = pl.concat([hits.filter(pl.col("document").is_in(answered["document"].implode())), rest.drop("list_id")])
+    listed = pl.concat([answered["list_id"], rest["list_id"].unique()]).to_frame()
     dropped = {
-        "query with no results": queries.join(shown.select("list_id").unique(), on="list_id", how="anti").height,
+        "query with no results": queries.join(listed, on="list_id", how="anti").height,
         "impression event with no query id or object id": impressions.height - known.height,
         "impression event repeated": needed.height - once.height,
     }

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from clickrank.log.codes import MISSING, Codes, table_ids
+from clickrank.log.codes import MISSING, Codes, exact_ids
+from clickrank.log.distinct import distinct_values
 from clickrank.log.names import find_column
 from clickrank.log.roles import ROLES
 from clickrank.log.table import GLIMPSE, Table
 from clickrank.log.times import DAY, as_times, looks_like_times
+from clickrank.log.values import as_text
 
 Roles = Mapping[str, str]
 
@@ -57,15 +60,19 @@ def table_texts(table: Table, column: str | None) -> pl.Series:
     """Ids in the one spelling that they are compared in."""
     if column is None:
         return pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
-    codes, ids = table_ids(table, column)
-    return ids.cast(pl.String).extend_constant(None, 1).gather(codes)
+    index, texts = _tidied(table, column)
+    return texts.gather(index)
 
 
 def recoded(table: Table, column: str, ids: pl.Series) -> Codes:
     """Each row's index into another table's ids, or MISSING or UNKNOWN."""
-    codes, own = table_ids(table, column)
-    if own.dtype != ids.dtype:
-        own, ids = own.cast(pl.String), ids.cast(pl.String)
-    theirs = ids.alias("id").to_frame().with_row_index("code")
+    index, own = _tidied(table, column)
+    theirs = ids.cast(pl.String).alias("id").to_frame().with_row_index("code")
     found = own.alias("id").to_frame().join(theirs, on="id", how="left", maintain_order="left")["code"]
-    return np.append(found.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(), np.int32(MISSING))[codes]
+    return found.cast(pl.Int32).fill_null(UNKNOWN).set(own.is_null(), MISSING).to_numpy()[index]
+
+
+def _tidied(table: Table, column: str) -> tuple[NDArray[Any], pl.Series]:
+    with table.blaming(column, None):
+        distinct = distinct_values(exact_ids(table.column(column)))
+    return distinct.index, as_text(distinct.values).alias("text")

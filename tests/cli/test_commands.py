@@ -23,6 +23,9 @@ def test_the_demo_does_the_whole_job(shell):
     assert clickrank.read_log("clickrank-demo/demo.parquet").slots.widths == (4, 2)
     page = Path("clickrank-demo/demo.html").read_text(encoding="utf-8")
     assert all(f"{value:.3f}" in page for value in result["ndcg"].values())
+    for measure, lift in result["lift"]["lift"].items():
+        assert lift["low"] < result["true_lift"][measure] < lift["high"]
+        assert f"{lift['value']:+.1%}" in page
 
 
 def test_simulate_writes_the_truth_and_a_next_command_that_works(shell):
@@ -62,10 +65,10 @@ def test_several_files_are_one_log(shell, world):
 
 def test_fit_gives_the_librarys_model_with_or_without_a_report(shell, world):
     expected = clickrank.fit(clickrank.read_log("log.csv"), trees=3, leaves=4, seed=5).predict(world.table)
-    for extra in "", "--report r.html":
+    for extra in "--no-lift", "", "--report r.html":
         result = shell.json(f"fit log.csv -o m --trees 3 --leaves 4 --seed 5 {extra}")
         np.testing.assert_array_equal(clickrank.load("m").predict(world.table), expected)
-        assert (result["bias"]["table"][1]["low"] is not None) == bool(extra)
+        assert (result["bias"]["table"][1]["low"] is not None) == (extra != "--no-lift")
 
 
 def test_fit_takes_a_saved_curve(shell):
@@ -123,7 +126,7 @@ def test_export_scores_the_same(shell, world, model):
 @pytest.mark.parametrize("name", ["searches.parquet", "as-published.csv"])
 def test_expedia(shell, shared_data, name):
     roles = "--list-id srch_id --item-id prop_id --click click_bool --purchase booking_bool --randomized random_bool"
-    printed = shell.words(f"fit '{shared_data}/expedia/{name}' {roles} -o hotels.model --report hotels.html")
+    printed = shell.words(f"fit '{shared_data}/expedia/{name}' {roles} -o hotels.model --no-lift --report hotels.html")
     assert "Left out gross_bookings_usd" in printed
     assert "gross_bookings_usd" not in clickrank.load("hotels.model").features
     assert "within each srch_id" in shell.ok(f"rank hotels.model '{shared_data}/expedia/{name}' -o out.csv")

@@ -32,7 +32,6 @@ def demo(
     from clickrank.cli import shop, summaries, terminal
     from clickrank.model.evaluation import predicted_lift
     from clickrank.progress import advance
-    from clickrank.report import lift as about_lift
     from clickrank.report import write_report
     from clickrank.report.blocks import Heading, Paragraph
     from clickrank.report.truth import curve_table, lift_beside_truth, ndcg_table, truth_section
@@ -63,6 +62,6 @@ def demo(
     terminal.show([Heading("The true curve beside the estimate"), curve_table(bias, world.examination)])
     terminal.show([*summaries.model_summary(model), Heading("True NDCG@10 on new searches"), ndcg_table(ndcg)])
     terminal.show([Heading("The predicted lift beside the true one"), lift_beside_truth(lift, true_lift)])
-    terminal.show([Heading("Verdict"), *map(Paragraph, [*about_lift.uncorrected(lift), lift.sentence])])
+    terminal.show(summaries.verdict(lift))
     terminal.show_written(log_path, model_path, report)
     terminal.show_next("fit", "YOUR_LOG", "-o", "your.model", "--report", "your.html")

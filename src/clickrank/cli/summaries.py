@@ -80,7 +80,12 @@ def lift_summary(found: Evaluation, checks: bool = False) -> Iterator[Block]:
         yield from (Heading("The direct result on shuffled lists"), *about_lift.shuffled(found))
     if checks and found.concentration:
         yield from (Heading("Who gets the top slots"), about_lift.concentration(found))
-    yield from (Heading("Verdict"), *map(Paragraph, [*about_lift.uncorrected(found), found.sentence]))
+    yield from verdict(found)
+
+
+def verdict(found: Evaluation) -> Iterator[Block]:
+    yield Heading("Verdict")
+    yield from map(Paragraph, [*about_lift.uncorrected(found), found.sentence])
 
 
 def comparison_summary(found: Comparison) -> Iterator[Block]:

@@ -66,7 +66,9 @@ def _measure(order: Order, examination: Floats) -> tuple[Floats, Floats]:
     attraction, position = rates[order.tier], log.slots.position[shown.slot].astype(np.float64)
     quality, height = np.log(attraction / mean), _height(position)
     rivals = shown.above(attraction - attraction.mean())
-    design = np.column_stack([quality, -quality * height, -rivals, np.log(position), height])
+    # A short list's tiers differ less and its slots are all high, which must not be taken for trust.
+    shortness = shown.list_mean(height) - height.mean()
+    design = np.column_stack([quality, -quality * height, -rivals, quality * shortness, np.log(position), height])
     (slope, flattening, satisfaction, *_), covariance = _conditional_fit(order, design, clicks, seen)
     slope = max(slope, 0.5)  # it is near 1 by construction, unless the scores say nothing
     change = np.array([[-flattening / slope**2, 1 / slope, 0], [0, 0, 1]])

@@ -89,7 +89,7 @@ class Order:
     def _shared(self, values: Floats) -> Floats:
         if self._ties is None:
             return values
-        return np.asarray(np.bincount(self._ties, values) / np.bincount(self._ties))[self._ties]
+        return np.asarray((np.bincount(self._ties, values) / np.bincount(self._ties))[self._ties])
 
 
 def sums(groups: Ints, values: Floats, count: int) -> Floats:

@@ -91,6 +91,7 @@ def test_placement_is_judged_as_the_order_that_it_gives(world, early):
         (np.where(np.arange(24_000) == 6, np.nan, 0), {}, "NaN"),
         ("gaps", {}, "'gaps' has no number.*3,000 rows"),
         ("words", {}, "words"),
+        ("click", {}, "the feedback itself"),
         ("absent", {}, "absent"),
         ("f0", {"baseline": [1, 2]}, "baseline must hold"),
         ("f0", {"bias": "curve.json"}, "what estimate_bias returns"),

@@ -26,7 +26,7 @@ from clickrank.model.model import Model
 from clickrank.model.placement import placement_scores
 from clickrank.model.seen import seen_lists
 from clickrank.progress import advance
-from clickrank.rankers.objective import Objective, choose_objective
+from clickrank.rankers.objective import MEASURES, Objective, choose_objective
 
 # With less than this share of the lists new to the model, and fewer than this many, the log is its training log.
 NEW_SHARE, NEW_LISTS = 0.05, 200
@@ -131,6 +131,8 @@ def named_scores(log: Log, given: str | ArrayLike, keyword: str) -> tuple[str, F
     table = log.features.table
     if isinstance(given, str):
         column = named_column(table, given, keyword)
+        if column in map(log.reading.roles.get, MEASURES):
+            raise InputError(f"Column {column!r} is the feedback itself, which no ranker knows. Name one of scores.")
         name, subject = f"the order of {column}", f"Column {column!r}"
         scores = log.matrix(encoder=Encoder((column,)))[:, 0].astype(np.float64)
     else:

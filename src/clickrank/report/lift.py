@@ -29,8 +29,8 @@ def lift_section(found: Evaluation) -> Section:
         blocks += [Heading("If the curve is wrong"), Paragraph(flip(found)), Gallery([_sensitivity(found.sensitivity)])]
     if found.estimates:
         text = (
-            "The doubly robust estimate is the one reported. The other two take it that clicks depend on the slot and "
-            "the item alone. It also allows for users who trust the top slots or stop early, so its interval is wider."
+            "The doubly robust estimate is the one reported. It allows for users who trust the top slots or stop "
+            "early, which can lower it and widen its interval. The other two do not."
         )
         blocks += [Heading("Three estimates"), Paragraph(text), estimate_table(found)]
     if found.shuffled:

@@ -1,13 +1,14 @@
 """`clickrank serve` beside a plain FastAPI and LightGBM service: 100 candidates x 40 features, 300 trees, on loopback.
 
-Each is one process under Uvicorn, with the same trees and the same requests. The rival also gets the features as a bare
-matrix, which is less to parse. wrk, which must be installed, finds the most requests a second. Latency is measured at
-half of a server's own most: requests arrive at random, whether or not earlier ones have been answered, and each is
+Each is one process under Uvicorn on one core, with the same trees and requests. The rival also gets the features as a
+bare matrix, which is less to parse. wrk, which must be installed, finds the most requests a second. Latency is measured
+at half of a server's own most: requests arrive at random, whether or not earlier ones have been answered, and each is
 timed from the moment at which it was due.
 """
 
 import argparse
 import json
+import os
 import re
 import select
 import socket
@@ -93,11 +94,16 @@ def prepare(folder):
 
 @contextmanager
 def running(*arguments):
+    """The server gets one core and the load another, or the kernel wakes each on the core where the other is busy."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[-1:])
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+        os.sched_setaffinity(0, cores[:1])
         try:
             yield int(process.stdout.readline().rpartition(":")[2])
         finally:
             process.terminate()
+            os.sched_setaffinity(0, cores)
 
 
 def most_a_second(port, route, script, seconds):

@@ -201,3 +201,14 @@ def test_a_request_that_has_begun_is_answered_after_the_signal_to_stop(running, 
         time.sleep(0.3)
         connection.sendall(body)
         assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+
+
+def test_ranklens_goes_from_its_events_to_a_served_model(running, shared_data, tmp_path):
+    events = shared_data / "ranklens" / "events.jsonl.gz"
+    log = clickrank.read_log(events)
+    model = clickrank.fit(log, trees=2, debias="none")
+    model.save(tmp_path / "films.model")
+    assert {"genres", "actors"} <= set(model.features)
+    with running(tmp_path / "films.model", "--items", events, "--allow-unknown-items") as client:
+        response = client.post("/rank", json={"candidates": log.ids("item_id").gather(log.item[:480]).to_list()})
+    assert scores(response.json()) == model.score_log(log)[:480].tolist()

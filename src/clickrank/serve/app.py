@@ -1,6 +1,7 @@
 """The routes."""
 
 import asyncio
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from clickrank import __version__
 from clickrank.serve.gate import Gate, read_body, refusal, reply
 from clickrank.serve.journal import Journal, feedback_path
 from clickrank.serve.messages import Fault, Feedback, RankRequest, RankResponse, RequestError, parse
@@ -24,7 +24,7 @@ BEARER: dict[str, Any] = {"security": [{"token": []}]}
 
 
 def build(current: Current, options: Options, metrics: Metrics) -> ASGIApp:
-    app = FastAPI(title="clickrank", version=__version__, summary="Ranks lists of candidates.", redoc_url=None)
+    app = FastAPI(title="clickrank", version=version("clickrank"), summary="Ranks lists of candidates.", redoc_url=None)
     impressions = Journal(Path(options.log)) if options.log else None
     events = Journal(feedback_path(options.log)) if options.log else None
     guarded = BEARER if options.token else {}

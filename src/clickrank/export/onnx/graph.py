@@ -1,12 +1,12 @@
 """Building a graph, one operator at a time."""
 
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, compose, helper, load_from_string, numpy_helper
 
-from clickrank import __version__
 from clickrank.trees.examples import Floats
 
 Value = str  # the name of a tensor in the graph
@@ -91,7 +91,7 @@ class Graph:
             opset_imports=opsets,
             ir_version=helper.find_min_ir_version_for(opsets, ignore_unknown=True),
             producer_name="clickrank",
-            producer_version=__version__,
+            producer_version=version("clickrank"),
         )
 
     def _constant(self, values: ArrayLike) -> Value:

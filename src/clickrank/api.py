@@ -9,18 +9,18 @@ import polars as pl
 from clickrank import comparison
 from clickrank import log as logs
 from clickrank import model as models
-from clickrank.bias import Bias, estimate_bias, rates
+from clickrank.bias import Bias, estimate, rates
 from clickrank.comparison import Comparison
 from clickrank.errors import InputError
 from clickrank.lift import Evaluation
 from clickrank.log import Log
+from clickrank.log.formats.source import TextFormat
 from clickrank.log.read import naming_columns
 from clickrank.log.roles import option
 from clickrank.log.table import Table
-from clickrank.log.text_files import TextFormat
 from clickrank.log.values import is_spark
 from clickrank.model import Model, evaluation, load, updating
-from clickrank.model.ranking import open_candidates
+from clickrank.model.ranking import as_written, open_candidates
 from clickrank.model.updating import Update
 from clickrank.simulation import Simulation, simulate
 from clickrank.streaming import evaluation as large_evaluation
@@ -75,7 +75,8 @@ def _like(original: Callable[..., Any], more: str = "") -> Callable[[Verb], Verb
             each for each in own.parameters.values() if each.kind == each.KEYWORD_ONLY and each.name not in theirs
         ]
         verb.__doc__ = f"{original.__doc__}{more}"
-        verb.__signature__ = own.replace(parameters=sorted([*theirs.values(), *further], key=lambda each: each.kind))  # type: ignore[attr-defined]
+        merged = own.replace(parameters=sorted([*theirs.values(), *further], key=lambda each: each.kind))
+        verb.__signature__ = merged  # type: ignore[attr-defined]
         return verb
 
     return decorate
@@ -92,16 +93,21 @@ def read_log(
             raise InputError(f"This log has been read already. Pass {option(stated[0])} with its source.")
         return source
     budget = Budget.of(memory)
+    naming = naming_columns((given["like"].options if "like" in given else {}) | given)
+    form = TextFormat(given.get("encoding"), given.get("decimal"), naming)
     if spark is not None or is_spark(source):
         from clickrank.spark.shards import SparkShards
 
-        frame, empty = _on_spark(source, spark, given.get("encoding"), given.get("decimal"))
-        return LargeLog(SparkShards(frame, empty, list_column(empty, given), budget).keep(), given)
-    naming = naming_columns((given["like"].options if "like" in given else {}) | given)
-    form = TextFormat(given.get("encoding"), given.get("decimal"), naming)
-    if (large := open_large(source, budget, form, stated=memory is not None)) is None:
+        frame, head = _on_spark(source, spark, form, given)
+        return LargeLog(SparkShards(frame, head, list_column(head, given), budget).keep(), given)
+    if (large := open_large(source, budget, form, given)) is None:
         return logs.read_log(source, **given)
     return LargeLog(LocalShards(large, list_column(large.origin, given), budget), given)
+
+
+@_like(estimate.estimate_bias)
+def estimate_bias(log: Any, *choices: Any, **options: Any) -> Bias:
+    return estimate.estimate_bias(read_log(log), *choices, **options)
 
 
 @_like(models.fit)
@@ -139,49 +145,47 @@ def update(model: Model, log: Any, **options: Any) -> Update:
     return updating.update(model, _whole(prepare(model, log), "update"), **options)
 
 
-def rank(
-    model: Model,
-    candidates: Any,
-    list_id: str | None = None,
-    *,
-    memory: str | float | None = None,
-    spark: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-) -> "pl.LazyFrame | SparkFrame":
+def rank(model: Model, candidates: Any, list_id: str | None = None, **options: Any) -> "pl.LazyFrame | SparkFrame":
     """`Model.rank` for candidates of any size: a lazy frame of the rows with their `score` and `rank`, to sink.
 
-    A Spark frame gives a Spark frame. On Spark, the rows come in no particular order.
+    A Spark frame gives a Spark frame. On Spark, the rows come in no particular order. The options are `memory`,
+    `spark`, `encoding`, `decimal`, `items`, `queries` and `users`, as in `read_log`.
     """
-    return ranked_and_columns(model, candidates, list_id, memory, spark, encoding, decimal)[0]
+    return ranked_and_columns(model, candidates, list_id, False, **options)[0]
 
 
 def ranked_and_columns(
     model: Model,
     candidates: Any,
     list_id: str | None,
+    as_text: bool,
+    *,
     memory: str | float | None = None,
     spark: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    items: Any = None,
+    queries: Any = None,
+    users: Any = None,
 ) -> tuple["pl.LazyFrame | SparkFrame", list[str]]:
-    """What `rank` gives, and the candidates' own columns."""
-    budget = Budget.of(memory)
+    """What `rank` gives, and the candidates' own columns. `as_text` keeps each cell's spelling, if they fit memory."""
+    named = {"items": items, "queries": queries, "users": users}
+    tables = {keyword: table for keyword, table in named.items() if table is not None}
+    budget, form, given = Budget.of(memory), TextFormat(encoding, decimal), {"like": model.reading, **tables}
     if spark is not None or is_spark(candidates):
         from clickrank.spark.shards import SparkShards
 
-        frame, empty = _on_spark(candidates, spark, encoding, decimal)
-        ranker = large_ranking.Ranker.of(model, empty, list_id)
-        shards = SparkShards(frame, empty, ranker.list_id, budget)
-        ranked = shards.ranked(ranker) if is_spark(candidates) else large_ranking.in_any_order(shards, ranker)
-        return ranked, empty.names
-    form = TextFormat(encoding, decimal, lambda _: True)
-    if (large := open_large(candidates, budget, form, stated=memory is not None)) is not None:
+        frame, head = _on_spark(candidates, spark, form, given)
+        ranker = large_ranking.Ranker.of(model, head, list_id)
+        shards = SparkShards(frame, head, ranker.list_id, budget)
+        return shards.ranked(ranker) if spark is None else large_ranking.in_any_order(shards, ranker), head.names
+    if (large := open_large(candidates, budget, form, given)) is not None:
         ranker = large_ranking.Ranker.of(model, large.origin, list_id)
         return large_ranking.in_order(large, ranker, budget), large.origin.names
-    table = open_candidates(candidates, encoding, decimal)
+    table = open_candidates(candidates, encoding, decimal, model.reading, **tables)
     model.own_encoder.locate(table.names, table.subject)
-    return model.rank(table, list_id).lazy(), table.names
+    ranked = model.rank(table, list_id)
+    return (as_written(ranked, table) if as_text else ranked).lazy(), table.names
 
 
 def prepare(model: Model, source: Any, **options: Any) -> Log | LargeLog:
@@ -208,11 +212,9 @@ def _whole(log: Log | LargeLog, verb: str) -> Log:
     return log
 
 
-def _on_spark(source: Any, master: str | None, encoding: str | None, decimal: str | None) -> tuple["SparkFrame", Table]:
+def _on_spark(source: Any, master: str | None, form: TextFormat, given: dict[str, Any]) -> tuple["SparkFrame", Table]:
     from clickrank.spark.session import read_files
-    from clickrank.spark.shards import FRAME, columns_of
+    from clickrank.spark.shards import FRAME, head_of
 
-    if master is None:
-        return source, columns_of(source, FRAME)
-    name, frame = read_files(master, source, encoding, decimal)
-    return frame, columns_of(frame, name)
+    name, frame = (FRAME, source) if master is None else read_files(master, source, form.encoding, form.decimal)
+    return frame, head_of(frame, name, given)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clickrank.cli.options import SEED, BiasOptions, Json, LogOptions, LogPaths, Report
+from clickrank.cli.options import SEED, BiasOptions, Json, LogOptions, LogPaths, Report, tables_in
 from clickrank.cli.outputs import check_outputs, check_table_name, output_option, write_table
 from clickrank.files import replacing
 
@@ -30,7 +30,9 @@ def bias(
     """Measure how much less often each slot is looked at."""
     whole = output is not None and output.suffix.lower() == ".json"
     check_table_name(None if whole else output)
-    check_outputs({"--output": output, "--report": report}, [*sources, bias_options.get("table")])
+    check_outputs(
+        {"--output": output, "--report": report}, [*sources, *tables_in(log_options), bias_options.get("table")]
+    )
 
     from clickrank.api import read_log
     from clickrank.bias import compare_estimators, estimate_bias

@@ -8,7 +8,7 @@ from clickrank.cli import flags
 from clickrank.cli.evaluate import Baseline
 from clickrank.cli.fit import SavedBias, check_one_curve, given_curve
 from clickrank.cli.flags import Flag, Group, Keywords
-from clickrank.cli.options import TRAINING, BiasOptions, Json, LogOptions, LogPaths, Report
+from clickrank.cli.options import TRAINING, BiasOptions, Json, LogOptions, LogPaths, Report, tables_in
 from clickrank.cli.outputs import check_outputs, output_option
 
 
@@ -72,7 +72,9 @@ def compare(
     bias: SavedBias = None,
 ) -> None:
     """Try several methods on one split, and keep the best."""
-    check_outputs({"--output": output, "--report": report}, [*sources, bias, bias_options.get("table")])
+    check_outputs(
+        {"--output": output, "--report": report}, [*sources, *tables_in(log_options), bias, bias_options.get("table")]
+    )
     check_one_curve(bias, bias_options)
 
     import clickrank

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.cli.fit import SavedBias, check_one_curve, given_curve
-from clickrank.cli.options import SEED, TRAINING, BiasOptions, Json, LogOptions, LogPaths, Report
+from clickrank.cli.options import SEED, TRAINING, BiasOptions, Json, LogOptions, LogPaths, Report, tables_in
 from clickrank.cli.outputs import check_outputs
 from clickrank.errors import InputError
 
@@ -38,7 +38,7 @@ def evaluate(
     bias: SavedBias = None,
 ) -> None:
     """Predict the lift over production's order."""
-    check_outputs({"--report": report}, [judged, *sources, bias, bias_options.get("table")])
+    check_outputs({"--report": report}, [judged, *sources, *tables_in(log_options), bias, bias_options.get("table")])
     check_one_curve(bias, bias_options)
 
     import clickrank

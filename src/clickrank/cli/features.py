@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clickrank.cli.flags import parts
-from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPaths
+from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPaths, tables_in
 from clickrank.cli.outputs import TABLE_HELP, check_outputs, check_table_name, output_option, write_table
 
 By = Annotated[str, typer.Option("--by", metavar="A,B,...", help="The keys: roles or columns, such as query,item_id.")]
@@ -28,7 +28,7 @@ def features(
 ) -> None:
     """Write position-corrected click and purchase rates."""
     check_table_name(output)
-    check_outputs({"--output": output}, [*sources, bias_options.get("table")])
+    check_outputs({"--output": output}, [*sources, *tables_in(log_options), bias_options.get("table")])
 
     import clickrank
     from clickrank.cli import summaries, terminal

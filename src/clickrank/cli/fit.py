@@ -9,7 +9,7 @@ import typer
 
 from clickrank.cli.flags import Keywords
 from clickrank.cli.messages import flag_of
-from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPaths, Report, TrainingOptions
+from clickrank.cli.options import BiasOptions, Json, LogOptions, LogPaths, Report, TrainingOptions, tables_in
 from clickrank.cli.outputs import check_outputs, output_option
 from clickrank.errors import InputError
 from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, choose
@@ -43,7 +43,9 @@ def fit(
     bias: SavedBias = None,
 ) -> None:
     """Train a ranker that is free of position bias."""
-    check_outputs({"--output": output, "--report": report}, [*sources, bias, bias_options.get("table")])
+    check_outputs(
+        {"--output": output, "--report": report}, [*sources, *tables_in(log_options), bias, bias_options.get("table")]
+    )
     _, debias = choose(training.get("ranker", DEFAULT_RANKER), training.get("debias"))
     check_one_curve(bias, bias_options)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clickrank.cli.flags import Group, Keywords
-from clickrank.cli.options import LARGE_FILES, TEXT_FILES, Json, ModelPath
+from clickrank.cli.options import FEATURE_TABLES, LARGE_FILES, TEXT_FILES, Json, ModelPath, tables_in
 from clickrank.cli.outputs import TABLE_HELP, check_outputs, check_table_name, output_option, write_table
 
 Candidates = Annotated[
@@ -29,11 +29,11 @@ def rank(
     output: Annotated[Path, output_option("FILE", f"Where to write the rows: {TABLE_HELP}")],
     list_id: ListId = None,
     as_json: Json = False,
-    file_options: Annotated[Keywords, Group("Options", TEXT_FILES | LARGE_FILES)],
+    file_options: Annotated[Keywords, Group("Options", FEATURE_TABLES | TEXT_FILES | LARGE_FILES)],
 ) -> None:
     """Add a score and a rank to each candidate."""
     check_table_name(output)
-    check_outputs({"--output": output}, [model_path, *candidates])
+    check_outputs({"--output": output}, [model_path, *candidates, *tables_in(file_options)])
 
     import polars as pl
 
@@ -48,15 +48,14 @@ def rank(
     with terminal.progress():
         model = load(model_path)
         advance("Ranking the candidates")
-        ranked, columns = ranked_and_columns(model, candidates, list_id, **file_options)
+        as_text = output.suffix.lower() in (".csv", ".tsv")
+        ranked, columns = ranked_and_columns(model, candidates, list_id, as_text, **file_options)
         assert isinstance(ranked, pl.LazyFrame)
         write_table(ranked, output)
 
     within = list_id or list_column(columns, model.reading)
-    renamed, (rows, unranked) = (
-        displaced(columns),
-        ranked.select(pl.len(), pl.col("rank").null_count()).collect().row(0),
-    )
+    renamed = displaced(columns)
+    rows, unranked = ranked.select(pl.len(), pl.col("rank").null_count()).collect().row(0)
     if as_json:
         terminal.show_json({"rows": rows, "list_id": within, "unranked": unranked, "renamed": renamed})
         return

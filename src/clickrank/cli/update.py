@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from clickrank.cli.flags import Flag, Group, Keywords
-from clickrank.cli.options import Json, LogOptions, LogPaths, ModelPath
+from clickrank.cli.options import Json, LogOptions, LogPaths, ModelPath, tables_in
 from clickrank.cli.outputs import check_outputs, output_option
 
 UPDATE = Group(
@@ -36,7 +36,7 @@ def update(
 ) -> None:
     """Take a new day's log into a model."""
     target = output or model_path
-    check_outputs({"--output": target}, sources)
+    check_outputs({"--output": target}, [*sources, *tables_in(log_options)])
 
     import clickrank
     from clickrank.api import prepare

@@ -3,15 +3,17 @@
 import os
 import shutil
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 from clickrank.errors import InputError
+from clickrank.log.formats.delimited import find_header
+from clickrank.log.formats.packed import decoded
 from clickrank.log.roles import option
 from clickrank.log.sources import find_files
-from clickrank.log.text_files import HEAD_BYTES, decoded, find_header
 from clickrank.spark.jobs import explaining
 from clickrank.streaming.sources import is_parquet
 
@@ -43,6 +45,7 @@ def start(master: str) -> SparkSession:
         return running
     if not has_java():
         raise InputError("Spark needs Java 17 or later, and there is none on the PATH or in JAVA_HOME. Install a JDK.")
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # only Arrow batches are used
     settings = dict(SETTINGS)
     if master.startswith("local"):
         settings |= ON_ONE_MACHINE
@@ -87,7 +90,7 @@ def _form(path: Path, name: str) -> tuple[str, str, tuple[str, ...]]:
     if is_parquet(path, name):
         return "parquet", "", ()
     with path.open("rb") as stream:
-        start = next(decoded(name, stream, None))[:HEAD_BYTES]
+        start = next(decoded(name, stream, None))
     if start.lstrip().startswith(b"{"):
         return "json", "", ()
     if not start.strip() or (header := find_header(start)).lines > 1:

@@ -2,7 +2,7 @@
 
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import AtomicType, DoubleType, IntegralType, LongType, StructField, StructType
 
 from clickrank.errors import InputError
+from clickrank.log.formats.source import TextFormat
+from clickrank.log.joins import KEYWORDS
 from clickrank.log.names import tidy_names
 from clickrank.log.table import Table
 from clickrank.log.values import NO_TEXT_WORDS
@@ -27,6 +29,7 @@ from clickrank.streaming.budget import Budget
 from clickrank.streaming.local import packed, unpacked
 from clickrank.streaming.ranking import Ranker
 from clickrank.streaming.shards import Job, Labels, Picked, Result, Shard, Shards
+from clickrank.streaming.sources import has_a_row_for_each_item
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -36,22 +39,28 @@ RESULTS = "result binary"
 MESSAGE_BYTES = 2**24  # rows travel to their worker in pieces of about this size
 
 
-def columns_of(frame: DataFrame, name: str) -> Table:
-    """A table with the frame's column names and no rows."""
+def head_of(frame: DataFrame, name: str, given: Mapping[str, Any]) -> Table:
+    """A table of the frame's first row, which shows its columns and that it can be read in parts."""
     if not hasattr(frame, "_jdf") or frame.isStreaming:
         raise InputError("This takes a batch frame of a classic Spark session, not of Spark Connect or a stream.")
-    return Table(name, pl.DataFrame(schema=tidy_names(frame.columns, name)))
+    names = tidy_names(frame.columns, name)
+    with watched(frame.sparkSession.sparkContext, "Looking at the columns"):
+        first = frame.toDF(*(f"c{at}" for at in range(len(names)))).limit(1).toArrow()
+    head = Table(name, pl.DataFrame(first.rename_columns(names)))
+    if any(keyword in given for keyword in KEYWORDS) or not has_a_row_for_each_item(head, TextFormat(), given):
+        raise InputError("On Spark, a log needs a row for each item shown. Join and explode it in Spark first.")
+    return head
 
 
 class SparkShards(Shards):
-    def __init__(self, frame: DataFrame, empty: Table, list_column: str | None, budget: Budget) -> None:
-        self.labels, self.budget, self.names = Labels(empty.name, None, list_column), budget, empty.names
+    def __init__(self, frame: DataFrame, head: Table, list_column: str | None, budget: Budget) -> None:
+        self.labels, self.budget, self.names = Labels(head.name, None, list_column), budget, head.names
         self.context, self.n_columns = frame.sparkSession.sparkContext, len(self.names)
         frame = frame.toDF(*map(self._plain, self.names))
         with watched(self.context, "Counting the rows"):
             self.n_rows = frame.count()
         if not self.n_rows:
-            raise InputError(f"{empty.subject} has no rows.")
+            raise InputError(f"{head.subject} has no rows.")
         self.size = budget.shard_rows(self.n_columns)
         self.count = max(-(-self.n_rows // self.size), self.context.defaultParallelism)
         keys = [] if list_column is None else [_list_key(frame, self._plain(list_column))]

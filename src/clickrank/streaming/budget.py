@@ -23,15 +23,20 @@ MOST_SHARD_ROWS, MOST_PILOT_ROWS, FEWEST_ROWS = 2_000_000, 1_000_000, 5_000
 @dataclass(frozen=True)
 class Budget:
     total: float
+    stated: bool = False
 
     @classmethod
     def of(cls, memory: str | float | None) -> "Budget":
         if memory is None:
-            return cls(min(DEFAULT, SHARE_OF_MACHINE * _machine_memory()))
+            return cls(min(DEFAULT, cls.of_the_machine().total))
         found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) *([kmgt]i?|)b?", str(memory).strip().lower())
         if not found or (total := float(found[1]) * UNITS[found[2]]) < LEAST:
             raise InputError(f"{option('memory')} takes a size of 1MB or more, such as 8GB or 500MB, not {memory!r}.")
-        return cls(total)
+        return cls(total, stated=True)
+
+    @classmethod
+    def of_the_machine(cls) -> "Budget":
+        return cls(SHARE_OF_MACHINE * _machine_memory())
 
     def __str__(self) -> str:
         return in_words(self.total)

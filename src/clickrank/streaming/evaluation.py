@@ -22,6 +22,7 @@ from clickrank.streaming.large import LargeLog
 from clickrank.streaming.sampling import Sample
 
 ROW, VALUE = 500, 12  # measured peaks in bytes, for each judged row and for each of its features
+OTHER_LISTS = 0xE7A1 << 32  # with the seed of training, the lists drawn would be those that were trained on
 
 
 def evaluate(
@@ -41,7 +42,7 @@ def evaluate(
         seen = log.n_lists - int(new)
         if new < min(evaluation.NEW_SHARE * log.n_lists, evaluation.NEW_LISTS):
             rows, seen, unseen = log.n_rows, 0, None
-    sample = Sample(_share(log, rows), seed, unseen, "shared" if unseen else "none")
+    sample = Sample(_share(log, rows), seed ^ OTHER_LISTS, unseen, "shared" if unseen else "none")
     found = sample.run(log, partial(evaluation.evaluate, model, bias=curve_for(log, bias, seed), seed=seed, **choices))
     if seen:
         note = f"Left out {counted(seen, 'list')} that the model was trained on."

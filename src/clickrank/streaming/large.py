@@ -13,9 +13,10 @@ from clickrank.bias.counts import Countable, Counts
 from clickrank.errors import InputError
 from clickrank.log import Log, Reading, read_log
 from clickrank.log.hashing import mix
-from clickrank.log.read import satisfying, settle_roles
+from clickrank.log.read import settle_roles
 from clickrank.log.reading import counted
 from clickrank.log.table import Table
+from clickrank.log.where import satisfying
 from clickrank.streaming.budget import size_of
 from clickrank.streaming.census import Census, largest
 from clickrank.streaming.local import LocalShards
@@ -119,10 +120,13 @@ def _draw_pilot(shards: Shards, where: Any) -> Shard:
 
 
 def _pilot_rows(share: float, where: Any, shard: Shard) -> pl.DataFrame:
+    """Whole lists, of those in which any row meets the condition."""
     if shard.list_column is None:
-        keys = mix(np.arange(shard.n_rows, dtype=np.uint64) + np.uint64(shard.number << 32))
-        marked = uniform(keys, PILOT_SEED) < share
+        codes = np.arange(shard.n_rows, dtype=np.int32)
+        keys = mix(codes.astype(np.uint64) + np.uint64(shard.number << 32))
     else:
         keys, codes = shard.list_keys()
-        marked = shard.by_row(uniform(keys, PILOT_SEED) < share, codes)
-    return shard.rows(marked if where is None else marked & satisfying(shard, where))
+    drawn = uniform(keys, PILOT_SEED) < share
+    if where is not None:
+        drawn &= np.bincount(codes[satisfying(shard, where)] + 1, minlength=len(keys) + 1)[1:] > 0
+    return shard.rows(shard.by_row(drawn, codes))

@@ -32,7 +32,7 @@ class Shard(Table):
 
     height: int = 0
     number: int = 0
-    origin: Table | None = None  # names the source's rows; without it, they have no order
+    source: Table | None = None  # names the source's rows; without it, they have no order
     list_column: str | None = None
     scratch: Scratch | None = None  # holds the files that `data` reads
 
@@ -47,11 +47,11 @@ class Shard(Table):
 
     @property
     def subject(self) -> str:
-        return self.origin.subject if self.origin else self.name[:1].upper() + self.name[1:]
+        return self.source.subject if self.source else self.name[:1].upper() + self.name[1:]
 
     def place(self, row: int) -> str:
-        if self.origin is not None:
-            return self.origin.place(int(self.source_rows()[row]))
+        if self.source is not None:
+            return self.source.place(int(self.source_rows()[row]))
         within = f"the list {str(self.column(self.list_column)[row])!r} in " if self.list_column else ""
         return f"a row of {within}{self.name}"
 
@@ -90,11 +90,11 @@ class Labels:
     """What makes rows into a `Shard` of one source. It is small, and travels to other processes."""
 
     name: str
-    origin: Table | None
+    source: Table | None
     list_column: str | None
 
     def shard(self, data: pl.DataFrame | pl.LazyFrame, height: int, number: int = 0) -> Shard:
-        return Shard(self.name, data, height=height, number=number, origin=self.origin, list_column=self.list_column)
+        return Shard(self.name, data, height=height, number=number, source=self.source, list_column=self.list_column)
 
     def joined(self, frames: Iterable[pl.DataFrame]) -> Shard:
         """Rows from any shards as one table. They wait on disk, and each column is read when it is asked for."""
@@ -104,7 +104,7 @@ class Labels:
             scans.append(scratch.keep(frame))
             height += frame.height
         data = pl.concat(scans) if scans else pl.LazyFrame()
-        return Shard(self.name, data, height=height, origin=self.origin, list_column=self.list_column, scratch=scratch)
+        return Shard(self.name, data, height=height, source=self.source, list_column=self.list_column, scratch=scratch)
 
     def check_size(self, rows: int, expected: int) -> None:
         """Lists are dealt out evenly, so only a list that is far too long can make a shard this large."""

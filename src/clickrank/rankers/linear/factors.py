@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from clickrank.rankers.linear.feedback import Feedback
 from clickrank.rankers.linear.inputs import Codes
-from clickrank.rankers.linear.vector import vector_kernel
+from clickrank.rankers.linear.vector import prefetch, vector_kernel
 from clickrank.trees.bins import Matrix
 from clickrank.trees.examples import Indices
 
 LANES = 4  # factors move in blocks of this many, which is one complex128; a last block is padded with zeros
+CACHE_LINE = 16  # values
 LEVEL_RATE = 0.125  # of the vectors' rate
 
 
@@ -113,7 +114,10 @@ def _learn_rows(
         level[0] -= level_rate * slope / np.sqrt(level[1])
         kappa = slope * scale
         for field in range(len(own)):
-            token = np.uint32(tokens[row, field])
+            token, following = np.uint32(tokens[row, field]), tokens[min(row + 1, len(tokens) - 1), field]
+            for at in range(0, own.shape[1], CACHE_LINE):
+                prefetch(vectors, following, at)
+                prefetch(squares, following, at)
             for at in range(own.shape[1]):
                 gradient = l2 * own[field, at] + kappa * facing[field, at]
                 total = squares[token, at] + gradient * gradient

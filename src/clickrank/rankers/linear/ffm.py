@@ -1,6 +1,6 @@
 """A field-aware factorisation machine on top of the logistic ranker.
 
-The linear part is fitted first and in full, and the machine learns what is left until held-out rows stop improving.
+The linear part is fitted first, and the machine learns what is left until held-out rows stop improving.
 A number is a field of a few bands, whose linear weights give it a shape. Rare categories share one token.
 """
 
@@ -20,9 +20,10 @@ from clickrank.rankers.linear.feedback import Feedback, feedback_of
 from clickrank.rankers.linear.fields import MOST_FIELDS, Fields, choose_fields
 from clickrank.rankers.linear.inputs import Codes
 from clickrank.rankers.linear.judging import Judge, clearly_lower, held_rows
-from clickrank.rankers.linear.logistic import fit_weights
+from clickrank.rankers.linear.logistic import ROUGHLY, fit_weights
 from clickrank.rankers.linear.options import chosen
 from clickrank.rankers.linear.scorer import LinearScorer
+from clickrank.rankers.linear.solver import SETTLED
 from clickrank.rankers.linear.stored import Arrays, require, stored
 from clickrank.rankers.task import Task, Trained, Training
 from clickrank.trees.bins import Matrix
@@ -106,7 +107,7 @@ def train(task: Task) -> Trained:
     epochs, training = options.epochs, Training(0)
     if epochs is None:
         banded, epochs, training = _choose(task, options, design, banded, feedback, fields, tokens)
-    weights = fit_weights(task.log, banded, feedback)
+    weights = fit_weights(task.log, banded, feedback, settled=ROUGHLY if epochs else SETTLED)  # the pairs do the rest
     left = replace(feedback, offset=feedback.offset + banded.scores(weights))
     factors = next(islice(_epochs(options, fields, tokens, left, task.settings.seed), epochs, None))
     linear, bands = design.scorer(weights[: design.n_weights]), weights[design.n_weights :]
@@ -165,7 +166,8 @@ def _epochs(options: Options, fields: Fields, tokens: Codes, feedback: Feedback,
         for part in np.array_split(order[len(order) // 2 :], SNAPSHOTS):
             learner.learn(tokens, feedback, part)
             mean.biases[:] += learner.level[0] / len(fields) / SNAPSHOTS
-            mean.vectors[:] += factors.vectors / SNAPSHOTS
+            mean.vectors[:] += factors.vectors
+        mean.vectors[:] /= SNAPSHOTS
         yield mean
 
 

@@ -14,7 +14,7 @@ from clickrank.progress import advance
 from clickrank.rankers.linear.design import SCALES, Design, read_design
 from clickrank.rankers.linear.feedback import Feedback, feedback_of
 from clickrank.rankers.linear.options import chosen
-from clickrank.rankers.linear.solver import Curvature, Whitening, minimise
+from clickrank.rankers.linear.solver import SETTLED, Curvature, Whitening, minimise
 from clickrank.rankers.task import Task, Trained, Training
 from clickrank.trees.bins import Matrix
 from clickrank.trees.examples import Floats
@@ -47,7 +47,9 @@ def train(task: Task) -> Trained:
     return Trained(design.scorer(fit_weights(task.log, design, feedback, options.l2)), Training(0))
 
 
-def fit_weights(log: Log, design: Design, feedback: Feedback, l2: float | None = None) -> Floats:
+def fit_weights(
+    log: Log, design: Design, feedback: Feedback, l2: float | None = None, settled: float = SETTLED
+) -> Floats:
     advance(STAGE)
     weights, ridge = np.zeros(design.n_weights), np.full(design.n_weights, float(l2 or FIRST_RIDGE))
     weights[0], ridge[0] = feedback.level(), INTERCEPT_RIDGE
@@ -61,7 +63,7 @@ def fit_weights(log: Log, design: Design, feedback: Feedback, l2: float | None =
         promised = np.square(Whitening(curvature, ridge)((ridge - before) * weights)).sum() / 2
         if promised < noise * max(1, len(weights) / 100):
             break
-    return minimise(design, feedback.loss, ridge, curvature, weights)
+    return minimise(design, feedback.loss, ridge, curvature, weights, settled)
 
 
 def _dispersion(log: Log, design: Design, feedback: Feedback, scores: Matrix, curvature: Curvature) -> float:

@@ -85,6 +85,25 @@ def test_columns_that_fix_the_slot_are_left_out(shop, kind):
     assert all("fixes the slot" in reason for reason in log.reading.left_out.values())
 
 
+@pytest.mark.parametrize(("last_look", "noise"), [(0.8, 0), (0.5, 0.03), (1, 0.03)])
+def test_a_feature_that_decides_nearly_every_click_is_told_from_its_leaky_twins(last_look, noise):
+    random = np.random.default_rng(4)
+    catalogue, items = random.normal(size=400), np.argsort(random.random((1500, 400)))[:, :10]
+    order = np.argsort(0.5 * random.normal(size=items.shape) - catalogue[items])
+    item, position = np.take_along_axis(items, order, 1).ravel(), np.tile(np.arange(10), 1500)
+    relevant, n = catalogue[item] > 1, len(item)
+    click = random.random(n) < np.linspace(1, last_look, 10)[position] * np.where(relevant, 1 - noise, noise / 3)
+    table = pl.DataFrame({"list_id": np.arange(n) // 10, "position": position, "item_id": item, "click": click})
+    leaks = {
+        "in_view": np.where(click, 3 + random.exponential(30, n), random.exponential(1.5 / (1 + position))),
+        "flipped": click ^ (random.random(n) < 0.005),
+        "paid": np.where(click, catalogue[item] + 9, 0),
+    }
+    table = table.with_columns(quality=catalogue[item], relevant=relevant, **leaks)
+    assert list(read_log(table).reading.left_out) == list(leaks)
+    assert {*leaks} <= read_log(table.drop("item_id")).reading.left_out.keys() <= {*leaks, "relevant"}
+
+
 def test_a_rare_leak_is_found_in_a_large_log(shop):
     table = shop(lists=20_000)
     carts = (table["click"] == 1).arg_true()[::1000]

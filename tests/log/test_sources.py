@@ -159,6 +159,8 @@ HEADER = "list_id,position,click\n"
         ("log.csv", "", "is empty"),
         ("log.csv", HEADER, "has no rows"),
         ("log.csv", HEADER + "1,1,0\n1,2", "Line 3 .* 2 fields.*cut short"),
+        ("log.csv", HEADER + '"a,b,c",1,0\n1,2\n1,3,0\n', "Line 3 .* 2 fields"),
+        ("log.jsonl", '# exported\n{"click": 1}\n', "Line 1 .*JSON"),
         ("log.csv", HEADER + "1,1\n1,2,0\n", "Line 2 .* 2 fields"),
         ("log.csv", HEADER + "1,1,0\n1,2,0,5\n1,3,0\n", "Line 3 .* 4 fields"),
         ("log.csv", HEADER + '1,1,0\n1,2,"1', "cut short|quotation"),
@@ -184,6 +186,17 @@ def test_missing_files(tmp_path):
         read_log(tmp_path / "*.csv")
     with pytest.raises(InputError, match="holds no CSV"):
         read_log(tmp_path)
+
+
+def test_other_spellings_of_the_same_text_number_and_time(full, assert_same):
+    table = full.with_columns(brand=pl.col("brand").replace("Acme", "Café"))
+    wide = str.maketrans("0123456789.", "".join(chr(ord(char) + 0xFEE0) for char in "0123456789."))
+    other = table.with_columns(
+        brand=table["brand"].scatter((table["brand"] == "Café").arg_true()[0], "Cafe\u0301"),
+        price=pl.Series([str(price).translate(wide) for price in table["price"]]),
+        timestamp=(pl.col("timestamp") - pl.datetime(1899, 12, 30)).dt.total_seconds() / 86_400,
+    )
+    assert_same(read_log(table), read_log(other))
 
 
 def test_an_inch_mark_is_text(tmp_path):

@@ -22,6 +22,12 @@ PLAIN_NUMPY = {type(np.dtype(code)) for code in "?bBhHiIlLqQfd"}
 CANDIDATES = "The table of candidates"
 
 
+class CandidateError(InputError):
+    """A value among the candidates cannot be read. Whoever knows their file can say more exactly where."""
+
+    fault: tuple[str, BadValueError]
+
+
 @dataclass(frozen=True)
 class Encoder:
     """A model's features, in order, and the categories of those that are categorical.
@@ -243,7 +249,9 @@ class Encoder:
                 else:
                     rest[source] = self.encode(source, from_objects("", values) if isinstance(values, list) else values)
             except BadValueError as bad:
-                raise InputError(f"Column {source!r}, row {bad.index + 1} of the candidates: {bad}.") from None
+                error = CandidateError(f"Column {source!r}, row {bad.index + 1} of the candidates: {bad}.")
+                error.fault = source, bad
+                raise error from None
         dtype = np.result_type(np.float32, block, *{values.dtype for values in rest.values()})
         matrix = np.empty((len(block), len(self.names)), dtype)
         matrix[:, [self._places[self.sources[at]][0] for at in plain]] = block

@@ -15,7 +15,7 @@ from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.feedback_leaks import FEWEST_EVENTS, feedback_leak
 from clickrank.log.log import Log
 from clickrank.log.members import derived_names, holds_lists, is_list, other_name
-from clickrank.log.roles import option
+from clickrank.log.roles import ID_ROLES, option
 from clickrank.log.sample import first_look, second_look
 from clickrank.log.slot_leaks import SlotCheck
 from clickrank.log.values import is_text
@@ -36,8 +36,7 @@ def choose_features(
     names = [name for name in (spare if asked is None else asked) if name not in ignored]
     reading.left_out |= {n: "is not among the features asked for" for n in spare if n not in (*names, *ignored)}
 
-    id_roles = ("list_id", "item_id", "query", "user_id", "layout")
-    categorical = [*categorical, *(reading.roles[role] for role in id_roles if role in reading.roles)]
+    categorical = [*categorical, *(reading.roles[role] for role in ID_ROLES if role in reading.roles)]
     encoder = _encoder(log, names, categorical, screen=asked is None)
     if asked is None and encoder.names:
         log = replace(log, features=replace(log.features, encoder=encoder))
@@ -62,8 +61,8 @@ def _encoder(log: Log, names: Sequence[str], categorical: Collection[str], scree
     """Find each column's kind. With `screen`, leave out those of no use instead of refusing or keeping them."""
     table, reading = log.features.table, log.reading
     kept: list[str] = []
-    categories, lists = {}, {}
-    table.read_texts(names)
+    categories: dict[str, tuple[str, ...]] = {}
+    lists = {}
     for name in names:
         glimpse = table.glimpse(name, log.source_row)
         reason = kinds.unusable(glimpse)
@@ -129,7 +128,11 @@ def _leaks(log: Log) -> dict[str, str]:
             values = second.matrix(encoder=encoder)[:, 0]
             if _is_constant(values) and second is not log and not _is_constant(log.matrix(encoder=encoder)[:, 0]):
                 continue
-            if name in log.encoder.derived and _minor_flag(name, log.encoder) and np.nansum(values) < FEWEST_EVENTS:
+            if (
+                name in log.encoder.derived
+                and _minor_flag(name, log.encoder)
+                and np.count_nonzero(values > 0) < FEWEST_EVENTS
+            ):
                 continue  # among so many flags, one that a few clicked rows share is chance
             if reason := _objection(name, values, second):
                 reasons[name] = reason

@@ -7,6 +7,7 @@ because nobody looked at them. A leak does not, or only by noise that has nothin
 import numpy as np
 from numpy.typing import NDArray
 
+from clickrank.log.alibis import known_before
 from clickrank.log.columns import varies_within_lists
 from clickrank.log.encoder import Floats
 from clickrank.log.log import Log
@@ -39,7 +40,7 @@ def feedback_leak(values: Floats, log: Log, categorical: bool) -> str | None:
     for noun, events in ("purchase", log.purchase), ("click", log.click):
         if events is None or not events.any() or events.all():
             continue
-        if _set_only_with(values, events):
+        if _set_only_with(values, events, log):
             return f"gives away the feedback: it is set only after a {noun}"
         scores = _rate_of_category(values, events) if categorical else values
         if scores is not None and any(_near_copy(sign * scores, events, log) for sign in (1, -1)):
@@ -62,10 +63,11 @@ def _departures(values: Floats, events: Mask) -> tuple[Mask, Mask]:
     return ~empty & (values != usual), empty
 
 
-def _set_only_with(values: Floats, events: Mask) -> bool:
+def _set_only_with(values: Floats, events: Mask, log: Log) -> bool:
     for marked in _departures(values, events):
         count, hits = np.count_nonzero(marked), np.count_nonzero(marked & events)
-        if hits >= max(2, NEARLY_ALL * count) and _chance(int(hits), int(count), events) < CHANCE:
+        suspect = hits >= max(2, NEARLY_ALL * count) and _chance(int(hits), int(count), events) < CHANCE
+        if suspect and not known_before(values, marked, events, log):
             return True
     return False
 
@@ -116,7 +118,8 @@ def _near_copy(scores: Floats, events: Mask, log: Log) -> bool:
 
     best = precision[cuts <= with_event[spare]].argmax()
     if precision[best] >= COPY_PRECISION:
-        return _chance(int(hits[best]), int(hits[best] + false[best]), events) < CHANCE_AT_BEST_CUT
+        suspect = _chance(int(hits[best]), int(hits[best] + false[best]), events) < CHANCE_AT_BEST_CUT
+        return suspect and not known_before(scores, scores >= cuts[best], events, log)
     errors = np.maximum(1 - hits / total, false / others)
     best, tail = errors.argmin(), np.count_nonzero(hits >= TAIL * total) - 1
     if total < FEWEST_EVENTS or errors[best] > NOISE or (tail > best and precision[tail] < TAIL_PRECISION):
@@ -124,7 +127,8 @@ def _near_copy(scores: Floats, events: Mask, log: Log) -> bool:
     # A condition for a click, such as being relevant at all, misses no click. Noise this heavy would have.
     if hits[best] == total and false[best] > max(total, others / total):
         return False
-    return not _follows_the_slot(scores >= cuts[best], events, log)
+    marked = scores >= cuts[best]
+    return not (_follows_the_slot(marked, events, log) or known_before(scores, marked, events, log))
 
 
 def _follows_the_slot(marked: Mask, events: Mask, log: Log) -> bool:

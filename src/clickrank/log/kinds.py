@@ -11,7 +11,7 @@ from clickrank.log.names import ID_NAME, find_column, is_unnamed
 from clickrank.log.roles import ROLES
 from clickrank.log.table import Indices
 from clickrank.log.times import looks_like_times
-from clickrank.log.values import LOST_IF_NUMBER, parse_numbers, refuse
+from clickrank.log.values import FLAG_WORDS, LOST_IF_NUMBER, NO_NUMBER_WORDS, parse_numbers, refuse
 
 DATE = "is a date or time; derive features such as the hour or an item's age from it"
 # Rarer categories than these count as unseen. Rankers that hash ids can use this many, and a float32 holds their codes.
@@ -57,6 +57,8 @@ def unwanted(glimpse: pl.Series) -> str | None:
 
 def holds_numbers(text: Distinct) -> bool:
     """Whether text is numeric. If it is nearly all numbers it is refused, lest it become categories unnoticed."""
+    if len(text.values) <= TEXT_SAMPLE and all(map(_is_word, text.values.drop_nulls().to_list() or [""])):
+        return False
     counts = pl.DataFrame({"text": text.values.cast(pl.String), "count": text.counts}).drop_nulls()
     if counts["text"].str.contains(LOST_IF_NUMBER).any():
         return False
@@ -75,6 +77,12 @@ def holds_numbers(text: Distinct) -> bool:
             "categorical= (--categorical) if it holds categories, or in ignore= (--ignore)",
         )
     return False
+
+
+def _is_word(text: str) -> bool:
+    """Whether text is plainly no number, no yes or no, and no word for a missing number."""
+    word = text.strip().lower()
+    return word[:1].isalpha() and word not in (*FLAG_WORDS, *NO_NUMBER_WORDS, "inf", "infinity")
 
 
 def vocabulary(column: Distinct, log: Log) -> tuple[tuple[str, ...], str | None]:

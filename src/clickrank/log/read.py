@@ -1,6 +1,7 @@
 """`read_log`: from a source and a few options to a Log."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from clickrank.errors import InputError
 from clickrank.log.assemble import assemble
+from clickrank.log.codes import table_ids
 from clickrank.log.features import choose_features
 from clickrank.log.formats.source import TextFormat
 from clickrank.log.joins import tidy
@@ -16,12 +18,12 @@ from clickrank.log.joins.actions import windows
 from clickrank.log.log import Log
 from clickrank.log.names import find_column
 from clickrank.log.reading import Reading, counted
-from clickrank.log.roles import ROLES, assign_roles, named_column, option
+from clickrank.log.roles import ID_ROLES, ROLES, assign_roles, named_column, option
 from clickrank.log.rows import Rows
 from clickrank.log.slots import Grid
 from clickrank.log.table import Table
+from clickrank.log.values import is_text
 from clickrank.log.where import apply_where
-from clickrank.log.where import satisfying as satisfying
 from clickrank.progress import advance
 
 COLUMN_LISTS = ("features", "ignore", "categorical")
@@ -133,6 +135,7 @@ def read_log(
         raise InputError(f"{table.subject} has {table.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use fewer days.")
     options, chosen = settle_roles(table, given, reading)
     ignored = chosen.get("ignore", [])
+    _number_columns(table, reading.roles, chosen.get("features", [n for n in table.names if n not in ignored]))
     rows = Rows(table, reading)
     if "where" in options:
         apply_where(rows, options["where"])
@@ -147,6 +150,16 @@ def read_log(
     log = choose_features(log, chosen.get("features"), ignored, chosen.get("categorical", []))
     _record(log, options | chosen)
     return log
+
+
+def _number_columns(table: Table, roles: Mapping[str, str], features: Sequence[str]) -> None:
+    """Number the ids and the texts side by side, ahead of their use. A fault is reported when its turn comes."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for column in {roles[role] for role in ID_ROLES if role in roles}:
+            pool.submit(table_ids, table, column)
+        for name in features:
+            if is_text(table.schema[name]) and name not in roles.values():
+                pool.submit(table.distinct, name)
 
 
 def settle_roles(table: Table, given: dict[str, Any], reading: Reading) -> tuple[dict[str, Any], dict[str, list[str]]]:
@@ -165,7 +178,7 @@ def settle_roles(table: Table, given: dict[str, Any], reading: Reading) -> tuple
 def naming_columns(options: Mapping[str, Any]) -> Callable[[str], bool]:
     """Tell the columns whose values are names even where they look like numbers."""
     categorical = options.get("categorical", [])
-    names = [options.get(role, role) for role in ("list_id", "item_id", "query", "user_id", "layout")]
+    names = [options.get(role, role) for role in ID_ROLES]
     names += [categorical] if isinstance(categorical, str) else categorical
     return lambda column: any(find_column(str(name), [column]) for name in names)
 

@@ -25,6 +25,8 @@ ROLES = (
     "page",
     "bid",
 )
+# The values of these are names, even where they look like numbers.
+ID_ROLES = ("list_id", "item_id", "query", "user_id", "layout")
 
 
 def option(keyword: str) -> str:

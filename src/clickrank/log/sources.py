@@ -5,7 +5,7 @@ import glob
 import io
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,10 +55,6 @@ def read_table(source: Any, *, encoding: str | None = None, decimal: str | None 
     A text file's column stays text if numbers would lose something of it, as with 007, 1.10 or a 20-digit id.
     """
     return open_source(source, TextFormat(encoding, decimal)).table().collect()
-
-
-def open_table(source: Any, encoding: str | None, decimal: str | None, as_written: Callable[[str], bool]) -> Table:
-    return open_source(source, TextFormat(encoding, decimal, as_written)).table()
 
 
 def open_source(source: Any, form: TextFormat) -> Source:

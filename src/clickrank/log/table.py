@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -114,12 +113,6 @@ class Table:
             self.memo["distinct", name] = distinct_values(self.column(name))
         distinct: Distinct = self.memo["distinct", name]
         return distinct
-
-    def read_texts(self, names: Sequence[str]) -> None:
-        """Prepare `distinct` for several columns at once, if they are in memory anyway."""
-        if isinstance(self.data, pl.DataFrame):
-            with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-                list(pool.map(self.distinct, [name for name in names if is_text(self.schema[name])]))
 
     def glimpse(self, name: str, rows: Indices) -> pl.Series:
         """A few values from all over these rows, to tell what a column holds. Plain numbers need no reading."""

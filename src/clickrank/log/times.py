@@ -18,6 +18,8 @@ DAY_FIRST, MONTH_FIRST = ("%d %m %y", "%d %m %Y"), ("%m %d %y", "%m %d %Y")
 MOST_SECONDS = 1e11
 # Seconds since 1970 in the years 2001 to 2096.
 RECENT_SECONDS = (1e9, 4e9)
+# A spreadsheet counts days from 1900, with the time as a fraction. These are the years 2000 to 2050.
+SPREADSHEET_DAYS, DAYS_TO_1970 = (36_526, 55_000), 25_569
 DAY = 86_400_000_000
 # What programs write, which needs no taking apart.
 ISO_FORMS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%:z")
@@ -83,6 +85,8 @@ def _from_numbers(column: pl.Series) -> pl.Series:
     """Take the unit from the size. Smaller numbers, such as day numbers, are read as seconds and keep their order."""
     numbers = without_nan(column.cast(pl.Float64))
     refuse(column, numbers.abs() >= MOST_SECONDS * 1e9, "is too large for a time since 1970")
+    if numbers.is_between(*SPREADSHEET_DAYS).all() and (numbers != numbers.floor()).any():
+        return ((numbers - DAYS_TO_1970) * (DAY / 1e6)).round().cast(pl.Int64) * 1_000_000
     size, per_unit = pl.first().abs().max(), pl.lit(1e-3)
     for factor in 1e6, 1e3, 1.0:
         per_unit = pl.when(size < MOST_SECONDS * factor).then(1e6 / factor).otherwise(per_unit)

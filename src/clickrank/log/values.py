@@ -19,7 +19,7 @@ NO_NUMBER_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"
 NO_TEXT_WORDS = ["", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "#N/A"]
 RESPELT_WORDS = dict.fromkeys(NO_TEXT_WORDS) | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 # Text that `as_text` may change. Most ids have none, which one quick pass shows.
-UNTIDY = rf"^\s|\s$|\u00a0|\.0+$|^({'|'.join(map(re.escape, RESPELT_WORDS))})$"
+UNTIDY = rf"^\s|\s$|[\u00a0\u1100-\u11ff\p{{M}}]|\.0+$|^({'|'.join(map(re.escape, RESPELT_WORDS))})$"
 CURRENCY = r"\p{Sc}"
 # Leading zeros, or more digits than a float keeps: such text is a code, not a quantity.
 LOST_IF_NUMBER = r"^\s*[-+]?(0[0-9]+|[0-9]{16,})\s*$"
@@ -38,6 +38,9 @@ class BadValueError(Exception):
     def __init__(self, index: int, problem: str) -> None:
         super().__init__(problem)
         self.index = index
+
+    def __reduce__(self) -> tuple[type, tuple[int, str]]:
+        return type(self), (self.index, str(self))
 
 
 def refuse(column: pl.Series, bad: pl.Series, problem: str) -> None:
@@ -106,7 +109,7 @@ def as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).alias("text")
     if not text.str.contains(UNTIDY).any():
         return text.alias(column.name)
-    tidy = pl.first().str.strip_chars().str.replace_all("\u00a0", " ", literal=True)
+    tidy = pl.first().str.normalize("NFC").str.strip_chars().str.replace_all("\u00a0", " ", literal=True)
     tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}").replace(RESPELT_WORDS)
     return text.to_frame().select(tidy).to_series().alias(column.name)
 
@@ -117,7 +120,7 @@ def parse_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers, pl.repeat(False, len(text), eager=True)
-    words = text.str.strip_chars().str.to_lowercase()
+    words = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     flags = words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Float64)
     bare = words.str.replace_all(rf"\s?({CURRENCY}|%$)\s?", "").str.replace("\u2212", "-", literal=True)
     numbers = bare.cast(pl.Float64, strict=False).fill_null(flags)

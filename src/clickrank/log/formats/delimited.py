@@ -108,7 +108,7 @@ def _read(name: str, data: bytes | mmap.mmap, header: Header, form: TextFormat, 
     if quoted and last_line.count(b'"') % 2 and _count(data, b'"') % 2:
         raise InputError(f"{name} ends inside a quotation. If it is cut short, export it again.")
     if frame[names[-1]].has_nulls() and (
-        last_line.strip() or _count(data, separator) < (frame.height + 1) * (len(names) - 1)
+        last_line.strip() or _count(data, separator, quoted) < (frame.height + 1) * (len(names) - 1)
     ):
         _check_lines(name, bytes(data), header)
     if frame.height and None in (last := frame.row(-1)) and str(last[0]).strip(" :").lower() in TOTALS:
@@ -121,9 +121,16 @@ def _read(name: str, data: bytes | mmap.mmap, header: Header, form: TextFormat, 
     return Sheet(frame[kept], written[kept])
 
 
-def _count(data: bytes | mmap.mmap, byte: bytes) -> int:
-    pieces = (np.frombuffer(data[at : at + HEAD_BYTES], np.uint8) for at in range(0, len(data), HEAD_BYTES))
-    return sum(np.count_nonzero(piece == byte[0]) for piece in pieces)
+def _count(data: bytes | mmap.mmap, byte: bytes, skip_quoted: bool = False) -> int:
+    count, inside = 0, False
+    for at in range(0, len(data), HEAD_BYTES):
+        piece = np.frombuffer(data[at : at + HEAD_BYTES], np.uint8)
+        found = piece == byte[0]
+        if skip_quoted:
+            quoted = np.logical_xor.accumulate(piece == ord('"')) ^ inside
+            found, inside = found & ~quoted, quoted[-1]
+        count += int(np.count_nonzero(found))
+    return count
 
 
 def header_row(rows: Sequence[Sequence[str]], width: int) -> int:

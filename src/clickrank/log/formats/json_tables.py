@@ -13,7 +13,8 @@ from clickrank.log.names import tidy_names
 # Python's json module writes these, though JSON has no such words.
 NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]+|\\.)*+"|NaN|-?Infinity')
-START = re.compile(rb"\s*(\[\s*)?\{")
+# A comment above JSON is a fault in JSON, and is reported as one.
+START = re.compile(rb"\s*((#|//|```).*\n\s*)*(\[\s*)?\{")
 
 
 def recognises(head: bytes) -> bool:
@@ -23,7 +24,7 @@ def recognises(head: bytes) -> bool:
 def read_json(name: str, data: bytes) -> Sheet:
     if b"NaN" in data or b"Infinity" in data:
         data = STRING_OR_NOT_FINITE.sub(lambda match: NOT_FINITE.get(match[0], match[0]), data)
-    lines = re.match(rb"\s*\{", data) is not None
+    lines = re.match(rb"\s*\[", data) is None
     try:
         frame = (pl.read_ndjson if lines else pl.read_json)(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:

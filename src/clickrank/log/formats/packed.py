@@ -48,8 +48,9 @@ def content(name: str, stream: io.BufferedReader) -> bytes:
     """All the bytes of a file, uncompressed."""
     with _unpacked(name, stream) as unpacked:
         if unpacked is stream and stream.seekable():  # in one piece, which saves a copy
-            stream.raw.seek(0)
-            return stream.raw.readall()
+            size = stream.seek(0, io.SEEK_END)
+            stream.seek(0)
+            return stream.read(size) + stream.read()
         whole = io.BytesIO()
         while piece := unpacked.read(PIECE):
             if whole.write(piece) and whole.tell() > MAX_TEXT:

@@ -110,8 +110,9 @@ def _with_points(text: pl.Series, name: str, possible: list[str], usual: str | N
 
 
 def as_numbers_if_lossless(text: pl.Series, as_written: bool) -> pl.Series:
-    start = _filled(text.head(GUESS_ROWS))
-    if start.cast(pl.Float64, strict=False).count() < start.count():
+    start = text.head(GUESS_ROWS)
+    unparsed = start.filter(start.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+    if len(unparsed) and (filled := _filled(unparsed.head(10))).cast(pl.Float64, strict=False).count() < filled.count():
         return text
     plain = text.cast(pl.Float64, strict=False)
     if plain.count() == text.count() and not plain.is_nan().any():

@@ -51,8 +51,9 @@ def read_ubi(name: str, files: Sequence[tuple[str, bytes]], form: TextFormat) ->
     )
     places = documents.places(everything)
     frame = with_times(Table(name, frame, origin=places)).collect()
-    events = frame.filter(pl.col("event").is_not_null())
-    queries = frame.filter(pl.col("event").is_null(), pl.any_horizontal(pl.col("list_id", "query").is_not_null()))
+    is_event = pl.any_horizontal(pl.col("event", "item_id").is_not_null())
+    events = frame.filter(is_event).with_columns(pl.col("event").fill_null(""))
+    queries = frame.filter(~is_event, pl.any_horizontal(pl.col("list_id", "query").is_not_null()))
 
     hits = pl.concat([_hits(documents, path) for path in HITS])
     seen = events["event"].str.to_lowercase().is_in(list(form.impressions)) & events["ordinal"].is_not_null()

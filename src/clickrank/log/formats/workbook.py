@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. A sheet is turned into CSV, so that it is read by the same rules."""
 
+import logging
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -21,6 +22,7 @@ EXACT = 1e15
 def read_workbook(name: str, data: bytes, chosen: str | None, form: TextFormat) -> Sheet:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(data)
         title = _choose(name, book, chosen)

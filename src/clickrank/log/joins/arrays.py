@@ -33,9 +33,8 @@ def unnest(table: Table, options: Mapping[str, Any], reading: Reading) -> Table:
     roles = roles_so_far(table, options)
     if any(role in roles and not _is_array(table, roles[role]) for role in ("position", "row")):
         return table
-    for role, names in PLURALS.items():
-        if role not in roles and (column := first_column(table, *names)) and _is_array(table, column):
-            roles[role] = column
+    plurals = {role: first_column(table, *names) for role, names in PLURALS.items()}
+    roles = {role: column for role, column in plurals.items() if column and _is_array(table, column)} | roles
     arrays = [roles[role] for role in ("item_id", "position", "click", "label") if role in roles]
     arrays = [name for name in arrays if _is_array(table, name)]
     if not arrays or (len(arrays) == 1 and not holds_lists(table.head(arrays[0]), bars=False)):

@@ -69,7 +69,7 @@ def recoded(table: Table, column: str, ids: pl.Series) -> Codes:
     index, own = _tidied(table, column)
     theirs = ids.cast(pl.String).alias("id").to_frame().with_row_index("code")
     found = own.alias("id").to_frame().join(theirs, on="id", how="left", maintain_order="left")["code"]
-    return found.cast(pl.Int32).fill_null(UNKNOWN).set(own.is_null(), MISSING).to_numpy()[index]
+    return found.cast(pl.Int32).fill_null(UNKNOWN).set(own.is_null(), MISSING).to_numpy().take(index)
 
 
 def _tidied(table: Table, column: str) -> tuple[NDArray[Any], pl.Series]:

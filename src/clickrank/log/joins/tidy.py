@@ -60,6 +60,8 @@ def tidy(
         if keyword in given:
             other = _opened(given[keyword], form, reading)
             events.append(Events(other.events or other.table(), kind))
+            if not events[-1].table.n_rows:
+                reading.note(f"{events[-1].table.subject} has no rows.")
     described = {role: found for role, found in opened.features.items() if role in roles}
     for role, keyword in features.KEYWORDS.items():
         if keyword in given:
@@ -117,8 +119,10 @@ def _roles(table: Table, given: Mapping[str, Any], like: Reading | None) -> dict
 
 def _features_in(source: Source, role: str) -> Table:
     if role not in source.features and (source.features or source.events):
-        raise InputError(f"{source.name} has no event that describes an {features.NOUNS[role]}.")
-    return source.features.get(role) or source.table()
+        raise InputError(f"{source.name} has no event that describes any {features.NOUNS[role]}.")
+    if not (table := source.features.get(role) or source.table()).n_rows:
+        raise InputError(f"{table.subject} has no rows.")
+    return table
 
 
 def _split(table: Table, roles: Roles, column: str, meant: Mapping[str, str]) -> tuple[Table, Table]:

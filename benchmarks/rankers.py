@@ -122,9 +122,9 @@ def scaling(name, arguments):
 
 
 def costs(name, rows, seed):
-    """Seconds and megabytes at each size. A first, tiny fit loads the libraries and the compiled loops."""
+    """Seconds and megabytes at each size. A first fit loads the libraries and the compiled loops."""
     measured = []
-    for size in (2000, rows // 10, rows):
+    for size in (rows // 10, rows // 10, rows):
         table = clickrank.simulate(size // LENGTH, seed, length=LENGTH, shuffled=0.05).table
         ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse memory that the simulation has freed
         Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak

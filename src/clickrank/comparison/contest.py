@@ -13,6 +13,7 @@ from clickrank.comparison.result import Comparison, Entry
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_count
 from clickrank.lift import Evaluation
+from clickrank.lift.habits import HabitDraws
 from clickrank.lift.judge import Judge
 from clickrank.lift.resampling import Total
 from clickrank.lift.result import OBJECTIVE
@@ -69,8 +70,9 @@ def compare(
     plan = CrossFit(log.take(~kept_back.mask), split, seed)
     choosing = ~kept_back.mask
     choosing[choosing] = plan.judged
-    entries, winner, notes = contest.choose(plan, choosing)
-    found = contest.measure(winner, kept_back.mask, entries)
+    entries, winner, judge = contest.choose(plan, choosing)
+    notes = (*_notes(entries, winner), *judge.habit_notes)
+    found = contest.measure(winner, kept_back.mask, entries, judge.habit_draws)
     note = (
         f"The lift was measured on {KEPT_BACK:.0%} of the log ({HELD_OUT[kept_back.by]}), which had no say in training "
         "or in choosing the winner."
@@ -93,8 +95,8 @@ class Contest:
     def fit(self, name: str, log: Log) -> Model:
         return self.trained[name].fit(log, self.curve, self.shared)
 
-    def choose(self, plan: CrossFit, lists: NDArray[np.bool_]) -> tuple[tuple[Entry, ...], str, tuple[str, ...]]:
-        """The entries, the name of the one with the highest lift, and notes. Only each one's totals stay in memory."""
+    def choose(self, plan: CrossFit, lists: NDArray[np.bool_]) -> tuple[tuple[Entry, ...], str, Judge]:
+        """The entries, the name of the one with the highest lift, and the judge. Only totals are kept in memory."""
         judge, rows = None, lists[self.log.list_of_row]
         entries, totals = {}, {}
         for name in *self.trained, *self.given:
@@ -118,9 +120,11 @@ class Contest:
         judged = [self._judged(entries[own], total, totals[name], totals[winner]) for own, total in totals.items()]
         judged.sort(key=lambda entry: -totals[entry.name].value.sum())
         failed = (entry for entry in entries.values() if entry.error)
-        return (*judged, *failed), winner, (*_notes(judged, winner), *judge.habit_notes)
+        return (*judged, *failed), winner, judge
 
-    def measure(self, winner: str, lists: NDArray[np.bool_], entries: Sequence[Entry]) -> Evaluation:
+    def measure(
+        self, winner: str, lists: NDArray[np.bool_], entries: Sequence[Entry], habits: HabitDraws | None
+    ) -> Evaluation:
         """The winner on these lists, beside the best uncorrected model, after training on all the others."""
 
         def scores_of(name: str) -> Floats:
@@ -129,7 +133,7 @@ class Contest:
             return evaluation.scores_for(self.fit(name, self.log.take(~lists)), self.log.take(lists))
 
         scores = scores_of(winner)
-        judge = self._judge(lists, scores)
+        judge = self._judge(lists, scores, habits)
         found = judge.evaluate(scores)
         rival = next((entry.name for entry in entries if entry.debias == "none" and entry.lift), winner)
         if rival == winner or self.curve is None:
@@ -151,10 +155,10 @@ class Contest:
             return f"{type(error).__name__}: {str(error)[:FAILURE_LENGTH]}"
         return "Training diverged: some scores are NaN." if np.isnan(scored.scores).any() else scored
 
-    def _judge(self, lists: NDArray[np.bool_], guide: Floats) -> Judge:
+    def _judge(self, lists: NDArray[np.bool_], guide: Floats, habits: HabitDraws | None = None) -> Judge:
         baseline = evaluation.part_of(self.baseline, self.log, lists)
         goal, seed = self.shared["objective"], self.shared["seed"]
-        return evaluation.judge_for(self.log.take(lists), self.curve, goal, guide, baseline, seed)
+        return evaluation.judge_for(self.log.take(lists), self.curve, goal, guide, baseline, seed, habits)
 
     def _judged(self, entry: Entry, total: Total, baseline: Total, winner: Total) -> Entry:
         ndcg = float(total.value.sum() / total.events.sum()) if self.curve is None else None

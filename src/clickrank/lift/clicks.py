@@ -11,7 +11,7 @@ from clickrank.errors import InputError
 from clickrank.lift import checks
 from clickrank.lift.curve import Curves
 from clickrank.lift.estimators import ESTIMATORS, Earnings, Move
-from clickrank.lift.habits import STRONG, Habits, likeliest, plausible_habits
+from clickrank.lift.habits import STRONG, HabitDraws, Habits, likeliest, plausible_habits
 from clickrank.lift.judge import PRODUCTION, RANDOM, Judge, Totals, as_logged, measurable
 from clickrank.lift.orders import Flags, Order, Shown, sums
 from clickrank.lift.resampling import DRAWS, Resampler, Total
@@ -45,7 +45,8 @@ class ClickJudge(Judge):
     """Predicts feedback under other orders.
 
     `baseline` is a name and scores; without it the baseline is the ordered lists as they were shown. `guide` is the
-    scores of a good order, which stand for quality when the users' habits are measured.
+    scores of a good order, which stand for quality when the users' habits are measured. `habit_draws` are
+    another judge's, which had more of the same users' lists to measure them on.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class ClickJudge(Judge):
         guide: Floats,
         baseline: tuple[str, Floats] | None,
         seed: int,
+        habit_draws: HabitDraws | None = None,
     ) -> None:
         self.whole, self.seed, self.curves = log, seed, Curves(bias, log, seed)
         self.design = checks.Design.of(log, bias)
@@ -72,8 +74,8 @@ class ClickJudge(Judge):
         self.notes += lacking
         self._sample = self._part(_sampled(log, judged, SLOPE_ROWS, seed))
         self._guesses = np.random.default_rng([seed, 2]).standard_normal((DRAWS, 1)) * GUESS_DOUBT
-        self._habit_draws = self._measure_habits(guide)
-        self.habits = likeliest(self._habit_draws)
+        self.habit_draws: HabitDraws = habit_draws or self._measure_habits(guide)
+        self.habits = likeliest(self.habit_draws)
         found = (text for name, text in HABIT_NOTES.items() if getattr(self.habits, name))
         self.habit_notes = tuple(f"{text} The lift allows for that." for text in found)
         self.baseline = self.totals(self._baseline_scores)
@@ -121,7 +123,7 @@ class ClickJudge(Judge):
         """Under the best guess at the users, and then under every other account of them that the log leaves open."""
         for examination in self.curves.examination, *self.curves.extremes:
             yield self._move(order, examination)
-        if estimator == "dr" and not self._habit_draws:
+        if estimator == "dr" and not self.habit_draws:
             yield from (self._move(order, self.curves.examination, habits) for habits in STRONG)
 
     def _worth(self, move: Move) -> float:
@@ -161,7 +163,7 @@ class ClickJudge(Judge):
     def _habit_doubt(self, scores: Floats) -> dict[str, Floats]:
         """By measure, the factor by which each draw of the habits changes what the order earns, as [draw, 1]."""
         shown, rows = self._sample
-        if not self._habit_draws or not len(shown.rows):
+        if not self.habit_draws or not len(shown.rows):
             return {}
         order, within = Order(shown, scores[rows]), rows[self._rows]
 
@@ -171,7 +173,7 @@ class ClickJudge(Judge):
             return np.log([max(own.by_list.sum(), 1e-12) for own in each])
 
         centre, change = earned(self.habits), np.zeros((DRAWS, len(self.feedback)))
-        for name, draws in self._habit_draws.items():
+        for name, draws in self.habit_draws.items():
             size = getattr(self.habits, name)
             step = -HABIT_STEP if size > HABIT_STEP else HABIT_STEP
             change += np.outer(draws - size, (earned(replace(self.habits, **{name: size + step})) - centre) / step)
@@ -186,7 +188,7 @@ class ClickJudge(Judge):
             )
         if self.design.cut:
             notes.append(CUT)
-        elif not self._habit_draws:
+        elif not self.habit_draws:
             notes.append(UNCHECKED)
         return [*notes, *self.habit_notes]
 

@@ -15,6 +15,8 @@ import numpy as np
 from clickrank.curves.walks import Floats
 from clickrank.lift.orders import TIERS, Order, sums
 
+HabitDraws = Mapping[str, Floats]  # by habit
+
 LARGEST = {"trust": 0.85, "satisfaction": 1.2}
 ABSENT = 0.6  # the prior chance that users lack a habit; if they have it, any size is as likely as another
 LIKELY = 0.7  # the posterior chance from which a habit counts in the prediction itself
@@ -47,7 +49,7 @@ def plausible_habits(order: Order, examination: Floats, count: int, seed: int) -
     return dict(zip(LARGEST, draws.T, strict=True))
 
 
-def likeliest(draws: Mapping[str, Floats]) -> Habits:
+def likeliest(draws: HabitDraws) -> Habits:
     """The habits to predict with. A doubtful one is left to the interval."""
     return Habits(**{name: float(np.median(own)) for name, own in draws.items() if np.mean(own > 0) >= LIKELY})
 

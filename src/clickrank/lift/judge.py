@@ -7,6 +7,7 @@ import numpy as np
 
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
+from clickrank.lift.habits import HabitDraws
 from clickrank.lift.resampling import Resampler, Total
 from clickrank.lift.result import NOUNS, OBJECTIVE, Evaluation, Lifts
 from clickrank.log import Log
@@ -28,6 +29,7 @@ class Judge(ABC):
     baseline: Totals
     objective: dict[str, float]
     resampler: Resampler
+    habit_draws: HabitDraws | None = None
     habit_notes: tuple[str, ...] = ()
 
     @abstractmethod

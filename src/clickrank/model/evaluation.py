@@ -15,6 +15,7 @@ from clickrank.curves.walks import Floats
 from clickrank.errors import InputError, check_count
 from clickrank.lift.clicks import ClickJudge
 from clickrank.lift.curve import MEASURED
+from clickrank.lift.habits import HabitDraws
 from clickrank.lift.judge import GradeJudge, Judge
 from clickrank.lift.result import OBJECTIVE, Evaluation
 from clickrank.log import Encoder, Log, read_log
@@ -119,11 +120,19 @@ def curve_for(log: Log | Countable, bias: Bias | None, seed: int) -> Bias | None
     return bias if bias is not None or "click" not in log.reading.roles else estimate_bias(log, seed=seed)
 
 
-def judge_for(log: Log, curve: Bias | None, goal: Objective, guide: Floats, baseline: Baseline, seed: int) -> Judge:
+def judge_for(
+    log: Log,
+    curve: Bias | None,
+    goal: Objective,
+    guide: Floats,
+    baseline: Baseline,
+    seed: int,
+    habits: HabitDraws | None = None,
+) -> Judge:
     advance("Predicting the lift")
     if curve is None:
         return GradeJudge(log, baseline, seed)
-    return ClickJudge(log, curve, goal.weights, guide, baseline, seed)
+    return ClickJudge(log, curve, goal.weights, guide, baseline, seed, habits)
 
 
 def named_scores(log: Log, given: str | ArrayLike, keyword: str) -> tuple[str, Floats]:

@@ -5,6 +5,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import polars as pl
 import pytest
 import typer
 
@@ -122,3 +123,27 @@ def test_one_config_file_serves_several_commands(shell):
 def test_a_bad_config_file(shell, text, message):
     Path("c.toml").write_text(text)
     assert message in shell.mistake("fit log.csv -o m --config c.toml")
+
+
+def test_events_and_features_are_joined_by_flag(shell, world):
+    table = world.table.with_columns(item_id=pl.int_range(pl.len()))
+    features = list(world.log.encoder.names)
+    table.drop("click", *features).write_csv("shown.csv")
+    table.filter(click=1).select("list_id", "item_id", kind=pl.lit("tap")).write_csv("taps.csv")
+    table.select("item_id", *features).write_parquet("items.parquet")
+    joined = "shown.csv --events taps.csv --event kind --actions tap=click --items items.parquet"
+    read = shell.json(f"bias {joined}")["log"]
+    assert (read["counts"]["clicks"], list(read["features"])) == (table["click"].sum(), features)
+    assert "inputs" in shell.mistake(f"fit {joined} -o taps.csv")
+    shell.ok("rank shop.model shown.csv --items items.parquet -o ranked.parquet")
+    assert pl.read_parquet("ranked.parquet")["score"].to_list() == list(clickrank.load("shop.model").predict(table))
+
+
+def test_rank_passes_the_other_cells_through_as_written(shell, world):
+    cells = {"code": ["007", "1.50"], "note": ["NULL", " 5% "], "size": ["1,234", "2,500"], "^a$": ["1e3", "+4"]}
+    table = world.table.head(2).select(world.log.encoder.names).cast(pl.String).with_columns(pl.DataFrame(cells))
+    table.write_csv("two.csv")
+    shell.ok("rank shop.model two.csv -o ranked.csv")
+    assert pl.read_csv("ranked.csv", infer_schema=False).drop("score", "rank").equals(table)
+    table.with_columns(pl.Series(table.columns[0], ["1", "oops"])).write_csv("two.csv")
+    assert "row 2 of two.csv" in " ".join(shell.mistake("rank shop.model two.csv -o ranked.csv").split())

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from clickrank.errors import InputError
 from clickrank.log import Reading
 from clickrank.log.codes import MISSING, Codes, code_ids
+from clickrank.log.encoder import CandidateError
 from clickrank.log.feedback import as_flags
 from clickrank.log.formats.source import TextFormat
 from clickrank.log.joins import tidy
@@ -32,12 +33,16 @@ def rank_rows(
     Equal scores are ordered by item id, so that the old ranking cannot come back through the order of the rows.
     A pinned row's rank is its slot. A row without a list id has no rank.
     """
-    table = candidates if isinstance(candidates, Table) else open_candidates(candidates, reading=reading)
+    table = candidates if isinstance(candidates, Table) else open_candidates(candidates, None, None, reading)
     frame = table.collect()
     rows = _Candidates(table, reading)
     grouping = list_column(table.names, reading) if list_id is None else named_column(table, list_id, "list_id")
     lists = np.zeros(frame.height, np.int32) if grouping is None else rows.codes(grouping)
-    scores = predict(frame)
+    try:
+        scores = predict(frame)
+    except CandidateError as error:
+        with table.blaming(error.fault[0], None):
+            raise error.fault[1] from None
 
     pinned = rows.pinned() & (lists != MISSING)
     ranks = np.zeros(frame.height, np.int64)
@@ -51,11 +56,8 @@ def rank_rows(
     return frame.rename(displaced(frame.columns)).with_columns(pl.Series("score", scores), rank)
 
 
-def open_candidates(
-    source: Any, encoding: str | None = None, decimal: str | None = None, reading: Reading | None = None, **tables: Any
-) -> Table:
+def open_candidates(source: Any, encoding: str | None, decimal: str | None, reading: Reading, **tables: Any) -> Table:
     """Candidates in any form that a log may have. `tables` are the `items`, `queries` and `users` of `read_log`."""
-    reading = reading or Reading()
     needed = [*reading.features, *reading.roles.values(), *ROLES]
     form = TextFormat(encoding, decimal, used=lambda column: any(find_column(name, [column]) for name in needed))
     table = tidy(source, form, tables, Reading(), reading, feedback=False).providing(list(reading.features))

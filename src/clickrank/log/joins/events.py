@@ -47,6 +47,10 @@ def join_events(
     events = pl.concat([log.events(source, at) for at, source in enumerate(sources)], how="diagonal").with_row_index(
         "event"
     )
+    timed = events.filter(pl.col("time").is_not_null(), (pl.col("list") == MISSING) | ("timestamp" in roles))
+    if "window" in options and events.height and timed.is_empty():
+        lacking = table if events["time"].count() else sources[0].table
+        raise InputError(f"{option('window')} needs times, but {lacking.name} has no column 'timestamp'. Add one.")
     limits = {kind: microseconds(length) for kind, length in windows.items()}
     credit = Attribution(log.frame(), lambda rows: table_texts(table, roles.get("user_id")).gather(rows))
     before = {kind: (_numbers(table, roles.get(kind)) > 0).fill_null(False) for kind in KINDS}
@@ -177,9 +181,6 @@ class _Shown:
                 f"{name['item_id']} and a time. Name the log's columns with {option('list_id')} and the like, and give "
                 f"the events' the same names. {listing(table.names)}"
             )
-        if "window" in self.options and not ("timestamp" in has and ("timestamp" in self.roles or not by_list)):
-            lacking = table if "timestamp" not in has else self.table
-            raise InputError(f"{option('window')} needs times, but {lacking.name} has no column 'timestamp'. Add one.")
 
 
 def _first_deliveries(table: Table) -> np.ndarray:

@@ -27,6 +27,14 @@ def test_lists_mean_the_same_in_any_form(values, copies):
         np.testing.assert_array_equal(encoder.matrix(candidates), MATRIX * copies)
 
 
+def test_pandas_categories_may_change_between_requests():
+    encoder = Encoder(("c",), {"c": ("a", "7", "true")})
+    requests = [(["a", None, "7"], [0, NAN, 1]), (["7", "z", "a"], [1, NAN, 0]), ([7, 1], [1, NAN]), ([True], [2])]
+    for dtype in "category", object, "category":
+        for values, codes in requests:
+            np.testing.assert_array_equal(encoder.matrix(pd.DataFrame({"c": values}, dtype=dtype))[:, 0], codes)
+
+
 def test_an_update_adds_other_members_and_keeps_the_columns():
     newer = Encoder(("g=z", "g#other"), {"g#other": ("a", "w")}, {"g": ("z",)})
     assert ENCODER.extended(newer) == Encoder(ENCODER.names, {"g#other": ("x", "y", "z", "w")}, ENCODER.lists)

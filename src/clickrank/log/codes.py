@@ -73,7 +73,9 @@ def code_integers(values: NDArray[Any]) -> tuple[Codes, Indices]:
         offsets = np.subtract(values, low, dtype=np.int64)
         present = np.zeros(high - low + 1, bool)
         present[offsets] = True
-        return (np.cumsum(present, dtype=np.int32) - 1)[offsets], np.flatnonzero(present) + low
+        if present.all():
+            return offsets.astype(np.int32), np.arange(low, high + 1)
+        return (np.cumsum(present, dtype=np.int32) - 1).take(offsets), np.flatnonzero(present) + low
     distinct = distinct_values(pl.Series(values))
     ids, ranks = np.unique(distinct.values.to_numpy(), return_inverse=True)
     return ranks.astype(np.int32)[distinct.index], ids.astype(np.int64)

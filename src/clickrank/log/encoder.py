@@ -213,7 +213,8 @@ class Encoder:
         return self._complete(block, plain, frame.to_series)
 
     def _from_pandas(self, frame: Any) -> Floats:
-        labels = [str(label) for label in frame.columns.tolist()]
+        names = frame.columns.tolist()
+        labels = list(map(str, names))
         index, dtypes = {label: at for at, label in enumerate(labels)}, frame.dtypes.tolist()
         found = [index[name] for name in self.locate(labels, CANDIDATES)]
         if len(index) < len(labels):
@@ -222,7 +223,7 @@ class Encoder:
         wanted = [found[at] for at in plain]
         part = frame if wanted == list(range(len(labels))) else frame.take(wanted, axis=1)
         block = part.to_numpy(np.result_type(np.float32, *{dtypes[at] for at in wanted}))
-        return self._complete(block, plain, lambda at: from_pandas("", frame[frame.columns[found[at]]]))
+        return self._complete(block, plain, lambda at: frame[names[found[at]]])
 
     def _numeric(self, plain: list[bool]) -> list[int]:
         """The sources that are numeric features, among those whose columns are plain numbers."""
@@ -232,22 +233,27 @@ class Encoder:
     def _numeric_sources(self) -> list[int]:
         return [at for at, kind in enumerate(self.kinds.values()) if kind == "numeric"]
 
-    def _complete(
-        self, block: NDArray[Any], plain: list[int], column: Callable[[int], pl.Series | list[Any]]
-    ) -> Floats:
+    def _encode_any(self, source: str, values: Any) -> Floats:
+        """One source's features, from a Polars or pandas column or a list of Python values."""
+        if isinstance(values, list):
+            if source in self.lists:
+                return self._block(source, Flat.of_values(values))
+            values = from_objects("", values)
+        elif not isinstance(values, pl.Series):
+            if source in self.categories:
+                return self._vocabulary(source).pandas_codes(values)
+            values = from_pandas("", values)
+        return self._block(source, Flat.of(values)) if source in self.lists else self.encode(source, values)
+
+    def _complete(self, block: NDArray[Any], plain: list[int], column: Callable[[int], Any]) -> Floats:
         """Join the sources that were plain numbers, and so came as one block, to the rest, which come singly."""
         if len(plain) == len(self.names) and block.dtype in FLOATS:
             return np.ascontiguousarray(block)
         rest = {}
         for at in sorted(set(range(len(self.sources))).difference(plain)):
-            source, values = self.sources[at], column(at)
+            source = self.sources[at]
             try:
-                if source in self.lists:
-                    rest[source] = self._block(
-                        source, Flat.of_values(values) if isinstance(values, list) else Flat.of(values)
-                    )
-                else:
-                    rest[source] = self.encode(source, from_objects("", values) if isinstance(values, list) else values)
+                rest[source] = self._encode_any(source, column(at))
             except BadValueError as bad:
                 error = CandidateError(f"Column {source!r}, row {bad.index + 1} of the candidates: {bad}.")
                 error.fault = source, bad

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.log.distinct import distinct_values
-from clickrank.log.values import FEW_ROWS, as_text, without_nan
+from clickrank.log.values import FEW_ROWS, as_text, from_objects, from_pandas, without_nan
 
 # Unseen categories are endless, so a long-running server must stop remembering them.
 MOST_REMEMBERED = 100_000
@@ -26,6 +26,7 @@ class Vocabulary:
         self.texts = pl.Series("text", categories, pl.String)
         # The codes of the values met so far, as they came. Tidying their text takes longer than scoring them.
         self._met: dict[type, dict[Any, float]] = {}
+        self._last_categories: tuple[Any, NDArray[np.float32]] = None, np.empty(0, np.float32)
 
     @cached_property
     def all_numbers(self) -> bool:
@@ -44,6 +45,25 @@ class Vocabulary:
             if len(met) < MOST_REMEMBERED:
                 met.update(zip(values, found, strict=True))
             return np.array(found, np.float32)
+
+    def pandas_codes(self, column: Any) -> NDArray[np.float32]:
+        """The same for a pandas column. Making a Polars one of a few rows takes longer than scoring them."""
+        array = column.array
+        if (names := getattr(array.dtype, "categories", None)) is not None and len(names) <= FEW_ROWS:
+            seen, codes = self._last_categories
+            if seen is not names:
+                codes = np.append(self._of_objects(names.tolist()), np.float32("nan"))  # a missing value's code is -1
+                self._last_categories = names, codes
+            return np.asarray(codes.take(array.codes))
+        if array.dtype.kind == "O" and len(array) <= FEW_ROWS:
+            return self._of_objects(array.to_numpy(dtype=object, na_value=None).tolist())
+        return self.codes(from_pandas("", column))
+
+    def _of_objects(self, values: list[Any]) -> NDArray[np.float32]:
+        try:
+            return np.fromiter(map(self._met[pl.String].__getitem__, values), np.float32, len(values))
+        except (KeyError, TypeError):
+            return self.codes(from_objects("", values))
 
     def lacking(self, categories: Sequence[str]) -> list[str]:
         texts = pl.Series(categories, dtype=pl.String)

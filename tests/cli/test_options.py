@@ -28,7 +28,8 @@ def keywords(function):
 def test_every_keyword_of_the_library_has_a_flag():
     assert set(options.LOG.flags) == keywords(clickrank.read_log) - {"source", "like"}
     assert set(options.BIAS.flags) == keywords(clickrank.estimate_bias) - {"log", "intervals", "seed"}
-    assert set(options.TRAINING.flags) == {"ranker", "debias", "objective", *(f.name for f in fields(Settings))}
+    settings = {field.name for field in fields(Settings)} - {"parameters"}  # a ranker's own: --set and --device
+    assert set(options.TRAINING.flags) == {"ranker", "debias", "objective", "set", "device", *settings}
     simulator = {*simulate.LISTS.flags, *simulate.ITEMS.flags, *simulate.PEOPLE.flags}
     assert simulator == {field.name for field in fields(simulation.Settings)}
 

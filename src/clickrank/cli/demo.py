@@ -30,6 +30,7 @@ def demo(
 
     import clickrank
     from clickrank.cli import shop, summaries, terminal
+    from clickrank.log import read_log
     from clickrank.model.evaluation import predicted_lift
     from clickrank.progress import advance
     from clickrank.report import write_report
@@ -40,7 +41,7 @@ def demo(
         advance("Simulating a shop")
         world = shop.simulate_shop(seed)
         write_table(world.table.rename(shop.FEATURES), log_path)
-        log = clickrank.read_log(log_path)
+        log = read_log(log_path)
         bias = clickrank.estimate_bias(log, seed=seed)
         model = clickrank.fit(log, bias=bias, seed=seed)
         lift = predicted_lift(log, model, bias)

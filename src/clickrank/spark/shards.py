@@ -31,7 +31,7 @@ from clickrank.streaming.ranking import Ranker
 from clickrank.streaming.shards import Job, Labels, Picked, Result, Shard, Shards
 from clickrank.streaming.sources import has_a_row_for_each_item
 
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 FRAME = "the Spark frame"
 FAN_IN = 16  # results that one task adds up, so that the driver gets only a few
@@ -104,7 +104,7 @@ class SparkShards(Shards):
     def together(self, pick: Job[Picked], work: Callable[[Shard], Result], workers: int = 1) -> Result:
         """The picked rows go from executor to executor, and only the result comes to the driver."""
         sent = self.frame.mapInArrow(partial(_send, self._opener(self.names), pick), "worker int, rows binary")
-        shares = sent.rdd.map(tuple).partitionBy(workers, int)
+        shares = sent.rdd.map(lambda row: (int(row[0]), bytes(row[1]))).partitionBy(workers, int)
         stage = shares.barrier() if workers > 1 else shares
         with watched(self.context, "Working on the executors"):
             (result,) = stage.mapPartitions(partial(_work, self.labels, work, workers > 1)).collect()
@@ -181,7 +181,8 @@ def _opened(sealed: bytes) -> Any:
 
 
 def _as_batches(sealed: bytes | None) -> Batches:
-    return [] if sealed is None else [pa.record_batch([pa.array([sealed], pa.binary())], ["result"])]
+    if sealed is not None:
+        yield pa.record_batch([pa.array([sealed], pa.binary())], ["result"])
 
 
 def _sum(add: Callable[[Result, Result], Result], sealed: Iterable[bytes]) -> Result | None:

@@ -10,7 +10,6 @@ import numpy as np
 from clickrank.bias.counting import LogCounts, has_click, item_keys
 from clickrank.bias.counts import Counted, Counts, Lists, Tally, Totals
 from clickrank.bias.knots import Flags
-from clickrank.bias.shuffle_check import SAMPLE_ROWS
 from clickrank.log import Encoder, Log
 from clickrank.log.columns import hash_rows, only, varies_within_lists
 from clickrank.log.hashing import Hashes
@@ -21,6 +20,7 @@ from clickrank.streaming.sampling import Sample
 
 CELLS_SHARE = 1 / 12  # of the room. Adding two sets of cells, or making a tally of them, takes several times theirs
 TALLY_SHARE = 1 / 12  # likewise, for one layout's groups by knots
+PLENTY_OF_SHUFFLED = 5_000  # rows; enough to tell a shuffle from production's order
 PLENTY_OF_CLICKS = 30_000  # the estimators that read features use about this many
 
 
@@ -53,7 +53,7 @@ class ShardedCounts(Counts):
         pilot, large = self.log, self.large
         marks: Callable[[Log], Flags] = has_click if lists == "clicked" else lambda log: log.randomized
         rows = int(np.diff(pilot.starts)[marks(pilot)].sum())
-        enough = rows >= SAMPLE_ROWS if lists == "shuffled" else marks(pilot).sum() >= PLENTY_OF_CLICKS
+        enough = rows >= PLENTY_OF_SHUFFLED if lists == "shuffled" else marks(pilot).sum() >= PLENTY_OF_CLICKS
         if enough or rows > pilot.n_rows / 2 or pilot.n_rows == large.n_rows:
             return pilot
         among = (

@@ -53,8 +53,8 @@ class LargeLog(Countable):
         notes = census.sentences(pilot.reading.notes)
         if sample.n_rows < shards.n_rows:
             notes.append(f"The log was read in parts, and its columns were judged on {counted(pilot.n_rows, 'row')}.")
-        whole = {"counts": dict(census.counts), "dropped": dict(census.dropped), "numbering": numbering, "notes": notes}
-        self.reading = replace(pilot.reading, **whole)  # type: ignore[arg-type]
+        counts, dropped = dict(census.counts), dict(census.dropped)
+        self.reading = replace(pilot.reading, counts=counts, dropped=dropped, numbering=numbering, notes=notes)
         self.pilot = replace(self.reader.read(sample, "shared"), reading=self.reading)
 
     @property

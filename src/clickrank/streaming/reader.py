@@ -26,7 +26,8 @@ class Reader:
 
     def read(self, shard: Shard, features: Features = "none") -> Log:
         table = replace(shard, whole=self.numbering)
-        log = read_log(table, **self.options | ({} if features == "own" else {"features": [], "categorical": []}))
+        none: dict[str, Any] = {} if features == "own" else {"features": [], "categorical": []}
+        log = read_log(table, **self.options | none)
         if features == "shared":
             log = with_features(log, self.encoder)
             log.reading.features = self.encoder.kinds

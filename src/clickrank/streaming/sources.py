@@ -70,7 +70,7 @@ def open_large(source: Any, budget: Budget, form: TextFormat, given: Mapping[str
 
     if not any(keyword in given for keyword in KEYWORDS):
         if name is FRAME:
-            large = _open_frame(source, form)
+            large: Source | None = _open_frame(source, form)
         else:
             plain = all(_is_a_table(path, own, form) for path, own in texts.items())
             large = _open_files(name, files, scans, budget, form) if plain else None

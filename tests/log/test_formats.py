@@ -155,6 +155,12 @@ def test_ubi_attributes_and_hit_ids_that_are_internal(tidy, tmp_path):
         read_log(lines(tmp_path / "ubi.json", queries + [e for e in events if e["action_name"] == "click"]))
 
 
+def test_a_plain_table_is_not_taken_for_a_stream_of_events(tmp_path):
+    extra = {"event": "item", "fields": ["a"], "action_name": "x", "event_attributes": {"a": 1}}
+    rows = [{"list_id": 1, "position": at, "click": at % 2} | extra for at in (1, 2)]
+    assert read_log(lines(tmp_path / "log.jsonl", rows)).click.tolist() == [True, False]
+
+
 def test_picked_values_are_those_that_a_json_parser_finds():
     random = np.random.default_rng(0)
     plain = ['a"b\\', "台灯 😀", "{[,:", "", "x^", "line\nfeed", 10**30 + 1, -2.5e-7, True, None]

@@ -181,6 +181,8 @@ def test_joins_that_fail_as_a_whole_are_refused(apart):
         "a length of time": {"clicks": clicks, "window": "30"},
         "there are none": {"window": "1h"},
         "row 1 .*'soon'": {"clicks": clicks.with_columns(timestamp=pl.lit("soon"))},
+        "no column 'nope'": {"clicks": clicks, "list_id": "nope"},
+        r"--clicks\) takes a table": {"clicks": "click"},
         "--event": {"events": clicks},
     }
     for message, options in mistakes.items():

@@ -19,7 +19,7 @@ PATHS = (
     *("items[].id", "items[].label", "items[].relevancy", "items[].fields[].name", "items[].fields[].value"),
 )
 EVENT = re.compile(rb'"event"\s*:\s*"(ranking|interaction|item|user)"')
-ITS_PARTS = re.compile(rb'"(items|fields)"\s*:\s*\[|"ranking"\s*:|"type"\s*:')
+ITS_PARTS = re.compile(rb'"(items|fields)"\s*:\s*\[|"event"\s*:\s*"interaction"')
 # A ranking's or an item's own field of such a name would be taken for feedback.
 FEEDBACK = ("click", "purchase", "revenue", "label")
 

@@ -1,6 +1,7 @@
 """Telling what a file's text holds, and reading it if that is one table."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 
 from clickrank.errors import InputError
@@ -13,12 +14,14 @@ StreamReader = Callable[[str, Sequence[tuple[str, bytes]], TextFormat], Source]
 
 # A format is told from this much of the start of a file.
 HEAD_BYTES = 1 << 16
+# A first object with this key of its own is a row of a plain table, whatever else it has.
+OWN_LIST_ID = re.compile(rb'[^{]*\{[^{}]*"list_id"\s*:')
 
 
 def stream_format(data: bytes) -> StreamReader | None:
     """The reader for a stream of events, if this is one."""
     head = data[:HEAD_BYTES]
-    if not json_tables.recognises(head):
+    if not json_tables.recognises(head) or OWN_LIST_ID.match(head):
         return None
     if ubi.recognises(head):
         return ubi.read_ubi

@@ -20,7 +20,7 @@ HITS = ("query_response_hit_ids[]", "query_response_objects_ids[]", "query_respo
 ITEM, ORDINAL = "event_attributes.object.object_id", "event_attributes.position.ordinal"
 USERS = ("client_id", "user_id", "event_attributes.user_id", "session_id")
 PATHS = (*HITS, ITEM, ORDINAL, *USERS, "query_id", "user_query", "action_name", "timestamp", "query_attributes")
-SIGNS = re.compile(rb'"query_response_(hit|objects?)_ids"\s*:|"ubi_(queries|events)"|"event_attributes"\s*:\s*\{')
+SIGNS = re.compile(rb'"query_response_(hit|objects?)_ids"\s*:|"ubi_(queries|events)"')
 # Attributes of a query that say how many results came before its first.
 OFFSETS = ("from", "offset", "start")
 # What ordinals count from is judged on this many queries.
@@ -32,7 +32,7 @@ LACKING = (
 
 
 def recognises(head: bytes) -> bool:
-    return bool(SIGNS.search(head))
+    return bool(SIGNS.search(head)) or (b'"action_name"' in head and b'"event_attributes"' in head)
 
 
 def read_ubi(name: str, files: Sequence[tuple[str, bytes]], form: TextFormat) -> Source:

@@ -19,7 +19,7 @@ from clickrank.log.joins.keys import Roles, own_time, roles_so_far, table_texts
 from clickrank.log.names import unclaimed
 from clickrank.log.reading import Reading
 from clickrank.log.roles import ROLES, named_column, option
-from clickrank.log.sources import open_source
+from clickrank.log.sources import FRAME, open_source
 from clickrank.log.table import Table
 
 EVENT_KEYWORDS = {"clicks": "click", "purchases": "purchase", "events": None}
@@ -58,7 +58,7 @@ def tidy(
             events.append(Events(own, None))
     for keyword, kind in EVENT_KEYWORDS.items():
         if keyword in given:
-            other = _opened(given[keyword], form, reading)
+            other = _further(keyword, given[keyword], form, reading)
             events.append(Events(other.events or other.table(), kind))
             if not events[-1].table.n_rows:
                 reading.note(f"{events[-1].table.subject} has no rows.")
@@ -67,10 +67,13 @@ def tidy(
         if keyword in given:
             if role in described:
                 table = join_features(table, roles, Versions(described[role], role, roles), reading, not feedback)
-            described[role] = _features_in(_opened(given[keyword], form, reading), role)
+            described[role] = _features_in(_further(keyword, given[keyword], form, reading), role)
     if not events and (idle := next((keyword for keyword in ("window", "actions") if keyword in given), None)):
         raise InputError(f"{option(idle)} applies to events, and there are none. Give them with {option('clicks')}.")
 
+    for role in ("list_id", "item_id", "timestamp") if events or described else ():
+        if role in given:
+            named_column(table, given[role], role)
     if (events or described) and "timestamp" not in roles and (time := own_time(table, roles)):
         roles["timestamp"] = time
         reading.note(f"Column {time!r} is taken as the timestamp: it is the only time that each list has.")
@@ -108,6 +111,17 @@ def _opened(source: Any, form: TextFormat, reading: Reading) -> Source:
     for reason, count in opened.dropped.items():
         reading.drop_events(reason, count)
     return opened
+
+
+def _further(keyword: str, source: Any, form: TextFormat, reading: Reading) -> Source:
+    """Open an option's table. A data frame is named after the option, to tell it from the log's."""
+    try:
+        opened = _opened(source, form, reading)
+    except InputError as error:
+        raise InputError(f"{option(keyword)} takes a table or its files. {error}") from error
+    return (
+        replace(opened, shown=replace(opened.table(), name=f"{FRAME} of {keyword}")) if opened.name == FRAME else opened
+    )
 
 
 def _roles(table: Table, given: Mapping[str, Any], like: Reading | None) -> dict[str, str]:

@@ -2,12 +2,13 @@
 
     python -m benchmarks.neural SUITE [--seed N] [--lists N] [--worlds N] [--jobs N]
 
-corrections  true NDCG@10 under 1/rank examination, with and without hidden signal and a shuffled slice
+corrections  true NDCG@10 under 1/rank examination, with and without hidden signal; the features are the only evidence
 habits       PAUC on later lists where visitors differ, DPIN's calibration, and the clicks that its placement earns
 expedia      Expedia's shuffled searches, cross-validated, on real clicks
 """
 
 import argparse
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
 from itertools import product
@@ -29,18 +30,13 @@ METHODS |= {ranker: {"ranker": ranker} for ranker in ("ranknet", "lambdarank", "
 UNANCHORED = {f"{name}, anchor 0": METHODS[name] | {"anchor": 0} for name in ("mlp shallow-tower", "mlp pal")}
 RIVALS = {name: METHODS[name] for name in ("mlp position-feature", "mlp shallow-tower", "mlp pal", "dpin")}
 RIVALS["dpin, no Transformer"] = {"ranker": "dpin", "blocks": 0}
-SETTINGS = {
-    "Nothing hidden": {},
-    "Hidden 0.3": {"hidden": 0.3},
-    "Nothing hidden, slice": {"shuffled": 0.03},
-    "Hidden 0.3, slice": {"hidden": 0.3, "shuffled": 0.03},
-}
+SETTINGS = {"Nothing hidden": {}, "Hidden 0.3": {"hidden": 0.3}}
 CROWDS = {"Alike": {}, "Habits": {"habits": 0.9}, "Habits and tastes": {"habits": 0.9, "tastes": 0.8}}
 
 simulated = lru_cache(1)(clickrank.simulate)
 
 
-def corrected(setting, number, name, seed, lists):
+def corrected(number, setting, name, seed, lists):
     relevance = list(RELEVANCE)[number]
     world = simulated(lists, seed + number, relevance=relevance, visitors=lists // 10, days=14, **SETTINGS[setting])
     model, unseen = clickrank.fit(world.log, threads=1, **(METHODS | UNANCHORED)[name]), world.unseen(3000)
@@ -48,7 +44,7 @@ def corrected(setting, number, name, seed, lists):
 
 
 def corrections(run, seed, lists, worlds):
-    results = run(corrected, product(SETTINGS, range(worlds), METHODS | UNANCHORED, [seed], [lists]))
+    results = run(corrected, product(range(worlds), SETTINGS, METHODS | UNANCHORED, [seed], [lists]))
     table = results.pivot("Setting", index="Method", aggregate_function="mean")
     plain = table.filter(Method="mlp none")
     lead = pl.min_horizontal(pl.col(setting) - plain[setting].item() for setting in SETTINGS)
@@ -113,6 +109,10 @@ if __name__ == "__main__":
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
 
         def run(function, cases):
-            return pl.DataFrame(list(pool.map(function, *zip(*cases, strict=True))), infer_schema_length=None)
+            results = []
+            for result in pool.map(function, *zip(*cases, strict=True)):
+                print(f"{result!s:.120}", file=sys.stderr)
+                results.append(result)
+            return pl.DataFrame(results, infer_schema_length=None)
 
         suites[arguments.suite](run, arguments.seed, arguments.lists, arguments.worlds)

@@ -139,4 +139,4 @@ def _bagged_error(residuals: Floats, weight: Floats, bags: int) -> float:
     Large groves gain the most from bagging, so the pilots' own error would favour small ones.
     """
     spread = residuals.var(axis=0, ddof=1) * (1 / bags - 1 / len(residuals))
-    return float(weight @ (residuals.mean(axis=0) ** 2 + spread))
+    return float((weight * (residuals.mean(axis=0) ** 2 + spread)).sum())

@@ -48,6 +48,11 @@ class Rows:
     block: Indices  # the bootstrap draws whole blocks
 
 
+def squared_error(residual: Floats, weight: Floats) -> float:
+    """Without BLAS, whose threads would spin on while LightGBM's want the cores."""
+    return float(np.einsum("i,i,i", weight, residual, residual))
+
+
 class Bag:
     """Grows groves on one set of rows. LightGBM fits each tree to the residuals that it is handed."""
 
@@ -64,7 +69,7 @@ class Bag:
         rows = self.rows
         drawn = self._random.poisson(1, rows.block.max() + 1)[rows.block]
         groves = [self._backfit(start, cell, rows.weight * drawn) for start in starts]
-        errors = [(rows.weight * (drawn == 0)) @ self.residual(grove) ** 2 for grove in groves]
+        errors = [squared_error(self.residual(grove), rows.weight * (drawn == 0)) for grove in groves]
         best = int(np.argmin(errors))
         return best, groves[best]
 
@@ -80,13 +85,13 @@ class Bag:
             self._leaves = cell.leaves
             self._booster.reset_parameter({"num_leaves": cell.leaves})
         grove, residual = [*start, *[EMPTY] * (cell.trees - len(start))], self.residual(start)
-        error, hessian = weight @ residual**2, weight.astype(np.float32)
+        error, hessian = squared_error(residual, weight), weight.astype(np.float32)
         for _ in range(MOST_PASSES):
             for place in reversed(range(len(grove))):
                 residual += grove[place].values
                 grove[place] = self._fit_tree((-weight * residual).astype(np.float32), hessian)
                 residual -= grove[place].values
-            before, error = error, weight @ residual**2
+            before, error = error, squared_error(residual, weight)
             if error >= before * (1 - SETTLED) ** 2:
                 break
         return grove

@@ -1,5 +1,6 @@
 """The program and its commands."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -49,7 +50,20 @@ def _program(
     """
 
 
+class _LightGbmAlone:
+    """LightGBM imports scikit-learn and pandas if it finds them: half a second, for parts that no command uses."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        importing = "lightgbm" in sys.modules and not hasattr(sys.modules["lightgbm"], "Booster")
+        if importing and name in ("sklearn", "pandas"):
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the terminal's encoding
-    app(prog_name="clickrank")
+    sys.meta_path.insert(0, _LightGbmAlone())  # type: ignore[arg-type]
+    try:
+        app(prog_name="clickrank")
+    finally:
+        gc.freeze()  # or Python spends a third of a second on its way out, collecting Numba's objects

@@ -120,6 +120,20 @@ def test_mistakes(shop, write_files, change, options, message):
         clickrank.read_log(write_files(shop.table.with_columns(**change)), memory=SMALL, **options)
 
 
+def test_what_cannot_be_read_in_parts_is_refused_with_its_size(shop, write_files):
+    joined = {"source": write_files(shop.table), "items": pl.DataFrame({"item_id": [1], "price": [2.0]})}
+    arrays = {"source": shop.table.group_by("list_id").agg("item_id", "click", "f0")}
+    for options in joined, arrays:
+        with pytest.raises(InputError, match=r"cannot be read in parts\. Read whole, .* needs about \d+ MB"):
+            clickrank.read_log(**options, memory="2MB")
+
+
+def test_a_condition_that_holds_for_part_of_a_list_leaves_it_out_whole(shop):
+    large, whole = (clickrank.read_log(shop.table, where="f1 < 2", memory=size) for size in (SMALL, None))
+    assert_same_log(large, whole)
+    assert (np.diff(large.pilot.starts) == 12).all()
+
+
 def test_a_file_that_changes_is_noticed(shop, write_files):
     folder = write_files(shop.table)
     large = clickrank.read_log(folder, memory=SMALL)

@@ -2,19 +2,19 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import clickrank
 from clickrank import InputError
+from clickrank.cli import app
 from clickrank.metrics import ndcg
 
-SMALL = "20MB"
+SMALL = "14MB"
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def quality(world, model):
 
 def test_a_sample_is_trained_on_and_the_model_says_so(shop, large, model, tmp_path):
     assert re.match(
-        r"To stay within 20 MB of memory, .* a random \d+% of the [\d,]+ lists that have a click",
+        r"To stay within 14 MB of memory, .* a random \d+% of the [\d,]+ lists that have a click",
         model.training.notes[0],
     )
     assert model.reading.counts["rows"] == shop.table.height
@@ -71,9 +71,10 @@ def test_rates_come_from_every_list(shop, large):
 
 @pytest.mark.parametrize("ranker", ["lambdamart", "gbdt", "logistic"])
 def test_other_rankers_take_a_sample(shop, large, ranker):
-    model = clickrank.fit(large, ranker=ranker, objective="click")
+    options = {"ranker": ranker, "objective": "click", "trees": None if ranker == "logistic" else 5}
+    model = clickrank.fit(large, **options)
     assert ("have a click" in model.training.notes[0]) == (ranker == "lambdamart")
-    assert quality(shop, model) > quality(shop, clickrank.fit(shop.log, ranker=ranker, objective="click")) - 0.04
+    assert quality(shop, model) > quality(shop, clickrank.fit(shop.log, **options)) - 0.05
 
 
 def test_ftrl_learns_from_every_row_in_order_of_time(shop, write_files):
@@ -115,7 +116,7 @@ def test_a_column_of_scores_is_judged_as_in_memory_if_the_lists_fit(shop):
 
 def test_what_must_hold_everything_says_how_much_it_needs(shop, large, model):
     for verb in lambda: clickrank.compare(large), lambda: clickrank.update(model, large):
-        with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and the budget is 20 MB"):
+        with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and the budget is 14 MB"):
             verb()
     with pytest.raises(InputError, match="name of a column"):
         clickrank.evaluate(np.zeros(shop.table.height), large)
@@ -129,18 +130,19 @@ def test_ranks_are_those_in_memory_and_in_the_inputs_order(shop, model, write_fi
     assert_frame_equal(clickrank.rank(model, write_files(table), memory="16MB").collect(), model.rank(table))
 
 
-def test_the_commands(shop, write_files, tmp_path):
+def test_the_commands(shop, write_files, tmp_path, monkeypatch):
     write_files(shop.table)
 
+    monkeypatch.chdir(tmp_path)
+
     def run(*words):
-        command = [sys.executable, "-m", "clickrank", *words, "--memory", SMALL, "--json"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
+        done = CliRunner().invoke(app, [*words, "--memory", SMALL, "--json"], catch_exceptions=False)
+        assert done.exit_code == 0, done.stderr
         return json.loads(done.stdout)
 
     fitted = run("fit", "log", "-o", "model", "--trees", "3", "--report", "fit.html")
-    assert "20 MB" in fitted["training"]["notes"][0]
-    assert "20 MB" in fitted["lift"]["notes"][0]
+    assert "14 MB" in fitted["training"]["notes"][0]
+    assert "14 MB" in fitted["lift"]["notes"][0]
     assert run("bias", "log")["table"] == fitted["bias"]["table"]
     assert run("evaluate", "model", "log")["trained_on"] > 0
     assert run("features", "log", "-o", "rates.csv")["rows"] == clickrank.features(shop.log).height

@@ -33,7 +33,7 @@ def watched(context: SparkContext, stage: str) -> Iterator[None]:
     """Spark retries a lost task, but waits for ever for an executor to run it on. This gives up instead."""
     group, done, stalled = f"clickrank-{secrets.token_hex(4)}", threading.Event(), threading.Event()
     advance(stage)
-    with explaining(f"Spark failed at '{stage.lower()}', and nothing was made from the part that it finished"):
+    with explaining(f"Spark failed while {stage.lower()}, and nothing was made from the part that it finished"):
         patience = float(context.getLocalProperty(PATIENCE) or context.getConf().get(PATIENCE) or DEFAULT_PATIENCE)
         before = {name: context.getLocalProperty(name) for name in GROUP}
         context.setJobGroup(group, f"clickrank: {stage}", interruptOnCancel=True)
@@ -45,7 +45,7 @@ def watched(context: SparkContext, stage: str) -> Iterator[None]:
             if not stalled.is_set():
                 raise
             raise InputError(
-                f"Spark had no executor for '{stage.lower()}' for {patience:g} seconds, so it was given up. If "
+                f"Spark had no executor for {patience:g} seconds while {stage.lower()}, so it gave up. If "
                 f"executors were lost, restore them and run it again. If the cluster is only busy, raise {PATIENCE}."
             ) from None
         finally:

@@ -105,9 +105,11 @@ class SparkShards(Shards):
         """The picked rows go from executor to executor, and only the result comes to the driver."""
         sent = self.frame.mapInArrow(partial(_send, self._opener(self.names), pick), "worker int, rows binary")
         shares = sent.rdd.map(lambda row: (int(row[0]), bytes(row[1]))).partitionBy(workers, int)
-        stage = shares.barrier() if workers > 1 else shares
+        task = partial(_work, self.labels, work, workers > 1)
+        # Spark runs a barrier stage again after a loss only if another stage follows it.
+        results = shares.barrier().mapPartitions(task).repartition(1) if workers > 1 else shares.mapPartitions(task)
         with watched(self.context, "Working on the executors"):
-            (result,) = stage.mapPartitions(partial(_work, self.labels, work, workers > 1)).collect()
+            (result,) = results.collect()
         opened: Result = _opened(result)
         return opened
 

@@ -1,4 +1,4 @@
-"""The memory that a command may use, and how many rows that buys. The costs are measured peaks, in bytes."""
+"""The memory that a command may use, and how many rows that buys. Costs are in bytes, and leave room for text."""
 
 import os
 import re

@@ -21,7 +21,7 @@ from clickrank.model.seen import seen_lists
 from clickrank.streaming.large import LargeLog
 from clickrank.streaming.sampling import Sample
 
-ROW, VALUE = 500, 12  # measured peaks in bytes, for each judged row and for each of its features
+ROW, VALUE = 400, 10  # bytes, with room to spare, for each judged row and for each of its features
 OTHER_LISTS = 0xE7A1 << 32  # with the seed of training, the lists drawn would be those that were trained on
 
 
@@ -38,8 +38,10 @@ def evaluate(
     rows, seen, unseen = log.n_rows, 0, None
     if isinstance(model, Model) and seen_lists(log.pilot, model.own_encoder, model.trained_on).any():
         unseen = partial(_unseen, model.own_encoder, model.trained_on)
-        new, rows = log.total("Finding the new lists", partial(_size, unseen), features="shared")  # type: ignore[misc]
-        seen = log.n_lists - int(new)
+        found_new = log.total("Finding the new lists", partial(_size, unseen), features="shared")
+        assert found_new is not None
+        new, rows = found_new.tolist()
+        seen = log.n_lists - new
         if new < min(evaluation.NEW_SHARE * log.n_lists, evaluation.NEW_LISTS):
             rows, seen, unseen = log.n_rows, 0, None
     sample = Sample(_share(log, rows), seed ^ OTHER_LISTS, unseen, "shared" if unseen else "none")

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from clickrank.bias.rates import Sums
 from clickrank.log import Log
 from clickrank.log.reading import counted
@@ -29,7 +31,7 @@ def continued_through(log: LargeLog, plan: Plan, of_the_pilot: Model) -> Model:
     for done, shard in enumerate(shards):
         advance("Learning row by row", done, len(shards))
         part: Log | None = log.reader.on(lambda own: own, "own")(shard.afresh())
-        if part is None or not (part.label if part.click is None else part.click & ~part.pinned).any():  # type: ignore[union-attr]
+        if part is None or not _has_feedback(part):
             continue
         encoder = encoder.extended(part.encoder)
         tally = Tally.of(part.with_encoder(encoder), rates, plan.bias, None, log.totals)
@@ -38,12 +40,16 @@ def continued_through(log: LargeLog, plan: Plan, of_the_pilot: Model) -> Model:
         task = correct(tally.for_training(sums), objective, plan.debias, plan.bias, plan.settings)
         with listening(lambda *_: None):
             scorer = train(plan.ranker, replace(task, objective=plan.objective, previous=scorer)).scorer
-        own = tally.sums(tally.log.key >= 0)
+        own = tally.sums(np.ones(part.n_lists, bool))
         sums, rows = tuple(Sums.pooled(both, [1, 1]) for both in zip(sums, own, strict=True)), rows + part.n_rows
     assert scorer is not None
     pilot = Tally.of(log.pilot.with_encoder(encoder), rates, plan.bias, None, log.totals)
     judged = pilot.for_training(pilot.rest_of(sums))
     note = f"The ranker learned from {counted(rows, 'row')}, in {counted(len(shards), 'part')}, oldest first."
     calibration = Calibration.fit(judged, scorer, plan.bias)
-    changed = {"encoder": judged.encoder, "scorer": scorer, "calibration": calibration}
-    return replace(of_the_pilot, training=Training(0, notes=(note,)), **changed)  # type: ignore[arg-type]
+    training = Training(0, notes=(note,))
+    return replace(of_the_pilot, encoder=judged.encoder, scorer=scorer, training=training, calibration=calibration)
+
+
+def _has_feedback(log: Log) -> bool:
+    return bool(np.any(log.label if log.click is None else log.click & ~log.pinned))

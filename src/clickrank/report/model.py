@@ -43,7 +43,8 @@ def recipe(model: "Model") -> Table:
     ]
     if isinstance(model.scorer, Forest):
         chosen = f", chosen on held-out data ({training.held_out})" if training.held_out else ""
-        rows.append(("trees", f"{training.trees:,}{chosen}"))
+        after = " after the additive start" if len(model.scorer.trees) > training.trees else ""
+        rows.append(("trees", f"{training.trees:,}{after}{chosen}"))
     elif training.held_out:
         rows.append(("held out", training.held_out))
     return Table(("Choice", "Value"), rows, labels=2)

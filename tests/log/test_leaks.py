@@ -209,3 +209,30 @@ def test_expedia(shared_data, file):
     assert set(log.reading.left_out) == {"gross_bookings_usd", "booking_bool"}
     assert log.reading.roles["timestamp"] == "date_time"
     assert any("random_bool" in note and "randomized=" in note for note in log.reading.notes)
+
+
+@pytest.mark.parametrize("share", [1, 0.8])
+def test_feedback_counted_over_the_same_log_is_left_out(shop, share):
+    random = np.random.default_rng(0)
+    appeal = random.beta(1, 3, 3000) * (random.random(3000) < 0.8)
+
+    def searches():
+        table = shop(lists=1500).select("list_id", "position", "price")
+        item = random.integers(0, len(appeal), table.height)
+        click = random.random(table.height) < appeal[item] / table["position"].to_numpy() ** 0.5
+        return table.with_columns(item_id=item, click=click.astype(int), appeal=appeal[item])
+
+    last_week = searches().group_by("item_id").agg(past_ctr=pl.col("click").mean())
+    table = searches().join(last_week, "item_id", "left", maintain_order="left")
+    click = pl.col("click")
+    leaks = {
+        "clicks": click.sum().over("item_id"),
+        "ctr": click.mean().over("item_id"),
+        "smoothed": ((click.sum() + 1) / (pl.len() + 20)).over("item_id"),
+        "so_far": click.cum_sum().over("list_id"),
+        "above": (click.cum_sum() - click).over("list_id"),
+        "after_a_click": click.shift().over("list_id"),
+    }
+    log = read_log(table.with_columns(**leaks).filter(pl.col("list_id") < 1500 * share))
+    assert list(log.reading.left_out) == list(leaks)
+    assert list(log.reading.features) == ["price", "appeal", "past_ctr"]

@@ -18,6 +18,7 @@ from clickrank.log.members import derived_names, holds_lists, is_list, other_nam
 from clickrank.log.roles import ID_ROLES, option
 from clickrank.log.sample import first_look, second_look
 from clickrank.log.slot_leaks import SlotCheck
+from clickrank.log.tallies import may_be_tally, tally_leak
 from clickrank.log.values import is_text
 
 # Parts of a column's name that suggest a role which nobody gave it.
@@ -104,6 +105,7 @@ def _leaks(log: Log) -> dict[str, str]:
     first = first_look(log)
     slots = SlotCheck(first)
     suspects, slot_leaks, ordered, varying = [], {}, set(), 0
+    tallies = []
     for name, values in zip(log.encoder.names, first.columns(), strict=True):
         if name in log.encoder.derived and _minor_flag(name, log.encoder):
             suspects += [name] if _barely_set(values, first) else []
@@ -116,6 +118,8 @@ def _leaks(log: Log) -> dict[str, str]:
         varying += varies_within_lists(values, first.starts) or not log.has_lists
         if name not in log.encoder.derived:
             _remark_on(name, values, first)
+            if log.item is not None and name not in log.encoder.categories and may_be_tally(values, first):
+                tallies.append(name)
     if len(slot_leaks) - len(ordered) > max(1, (varying - len(ordered)) * 0.8):
         # Nearly every column goes with the slot, so it is the same items that always hold the same slots.
         slot_leaks = {name: reason for name, reason in slot_leaks.items() if name in ordered}
@@ -136,6 +140,9 @@ def _leaks(log: Log) -> dict[str, str]:
                 continue  # among so many flags, one that a few clicked rows share is chance
             if reason := _objection(name, values, second):
                 reasons[name] = reason
+    for name in tallies:
+        if name not in reasons and (reason := tally_leak(log.matrix(encoder=only(log.encoder, [name]))[:, 0], log)):
+            reasons[name] = reason
     return reasons | slot_leaks
 
 

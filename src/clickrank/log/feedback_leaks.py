@@ -13,6 +13,7 @@ from clickrank.log.encoder import Floats
 from clickrank.log.log import Log
 from clickrank.log.rows import Mask
 from clickrank.log.sample import lists_with
+from clickrank.log.tallies import counts_along_lists
 
 # "Only after a click" allows for the few clicks that a tracker loses.
 NEARLY_ALL = 0.97
@@ -47,6 +48,8 @@ def feedback_leak(values: Floats, log: Log, categorical: bool) -> str | None:
             return f"gives away the feedback: it all but tells which rows had a {noun}"
         if log.has_lists and _tells_lists_apart(values, events, log):
             return f"gives away the feedback: it tells which lists had a {noun}"
+        if counts_along_lists(values, events, log):
+            return f"gives away the feedback: it follows the {noun}s along each list"
     return None
 
 

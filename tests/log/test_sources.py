@@ -204,3 +204,32 @@ def test_an_inch_mark_is_text(tmp_path):
         '55" TV',
         "radio",
     ]
+
+
+@pytest.mark.parametrize("name", ["log.arrow", "log.feather", "log.arrows"])
+def test_arrow_files_and_streams(full, assert_same, tmp_path, name):
+    path = tmp_path / name
+    (full.write_ipc_stream if name.endswith("s") else full.write_ipc)(
+        path, compression="lz4" if "feather" in name else None
+    )
+    assert_same(read_log(path), read_log(full))
+    assert_same(read_log(tmp_path), read_log(full))
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(InputError, match=f"Cannot read {name}"):
+        read_log(path)
+
+
+@pytest.mark.parametrize("keyword", ["events", "clicks", "purchases"])
+def test_a_file_of_feedback_may_still_be_empty(full, assert_same, tmp_path, keyword):
+    (empty := tmp_path / "feedback.jsonl").touch()
+    assert_same(read_log(full, **{keyword: empty}), read_log(full))
+    log = read_log(full.drop("click", "purchase", "revenue"), **{keyword: empty})
+    assert not log.click.any()
+    assert "feedback.jsonl has no rows." in log.reading.notes
+
+
+def test_a_wrong_clock_counts_as_the_latest_time(full):
+    ahead = pl.when(list_id=3).then(pl.datetime(2099, 1, 1)).otherwise("timestamp")
+    log = read_log(full.with_columns(timestamp=ahead))
+    assert log.time[3] == log.time.max() == read_log(full).time.max()
+    assert any("wrong clock" in note for note in log.reading.notes)

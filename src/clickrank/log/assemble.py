@@ -23,6 +23,8 @@ from clickrank.log.times import DAY, RECENT_SECONDS, as_times, looks_like_times
 from clickrank.log.values import BadValueError
 
 NO_TIME = np.iinfo(np.int64).max
+# At most this share of the lists, among at least this many, can be told to have a wrong clock.
+FAST_CLOCKS, FEWEST_CLOCKS = 0.01, 20
 # A time that many lists lack is that of something else, such as a purchase.
 MOSTLY_KNOWN = 0.99
 
@@ -51,6 +53,7 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
         _find_timestamp(rows, source_row, lists.starts, spare)
     if (times := rows.optional("timestamp", as_times)) is not None:
         time = _list_times(rows, ordered(times.fill_null(NO_TIME).to_numpy()), lists.starts)
+        time = None if time is None else _without_fast_clocks(rows, time)
     click, purchase, revenue = map(ordered, read_feedback(rows))
     return Log(
         starts=lists.starts,
@@ -144,6 +147,17 @@ def _find_timestamp(rows: Rows, source_row: Indices, starts: Indices, spare: Seq
     if len(found) == 1:
         rows.roles["timestamp"] = found[0]
         rows.reading.note(f"Column {found[0]!r} is taken as the timestamp: it is the only time that each list has.")
+
+
+def _without_fast_clocks(rows: Rows, times: Indices) -> Indices:
+    """A few lists from far in the future would make every real day look old, so they count as the latest."""
+    first, last = np.quantile(times, (FAST_CLOCKS, 1 - FAST_CLOCKS), method="lower")
+    ahead = times > last + max(last - first, 2 * DAY)
+    if len(times) < FEWEST_CLOCKS or not ahead.any():
+        return times
+    late = counted(int(ahead.sum()), "list")
+    rows.reading.note(f"A time far beyond all others is taken for a wrong clock, and counts as the latest ({late}).")
+    return np.minimum(times, times[~ahead].max())
 
 
 def _list_times(rows: Rows, times: Indices, starts: Indices) -> Indices | None:

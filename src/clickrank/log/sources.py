@@ -5,7 +5,7 @@ import glob
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from clickrank.log.formats import json_tables, letor
 from clickrank.log.formats.delimited import read_in_place
 from clickrank.log.formats.packed import as_utf8, bare_name, content, is_workbook
 from clickrank.log.formats.source import Sheet, Source, TextFormat
-from clickrank.log.formats.texts import HEAD_BYTES, read_sheet, stream_format
+from clickrank.log.formats.texts import HEAD_BYTES, is_blank, read_sheet, stream_format
 from clickrank.log.formats.workbook import read_workbook
 from clickrank.log.names import tidy_names
 from clickrank.log.table import File, Table, reading
@@ -34,8 +34,15 @@ FOLDER_SUFFIXES = (
     ".ndjson",
     ".json",
     ".arrow",
+    ".arrows",
     ".feather",
 )
+# By their first bytes: Parquet, an Arrow file, and an Arrow stream.
+BINARY: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
+    b"PAR1": pl.read_parquet,
+    b"ARROW1": pl.read_ipc,
+    b"\xff\xff\xff\xff": pl.read_ipc_stream,
+}
 FRAME = "the data frame"
 LARGE_TEXT = 1 << 20
 
@@ -68,7 +75,9 @@ def open_source(source: Any, form: TextFormat) -> Source:
         names = dict(zip(frame.columns, tidy_names(frame.columns, FRAME), strict=True))
         return Source(FRAME, Table(FRAME, frame.rename(names)))
     name, found = find_files(sources)
-    parts = [_open_part(path, own, form) for path, own in found.items()]
+    parts = [part for path, own in found.items() if (part := _open_part(path, own, form))]
+    if not parts:
+        return Source(name, Table(name, pl.DataFrame()))
     readers = {reader for part in parts if (reader := stream_format(part.text))}
     if not readers:
         return _stacked(name, [part if part.data is not None else _as_table(part, form) for part in parts])
@@ -178,7 +187,8 @@ def _sheet_of(path: Path) -> tuple[Path, str | None]:
     return (Path(match[1]), match[2]) if match and not path.exists() and Path(match[1]).is_file() else (path, None)
 
 
-def _open_part(path: Path, name: str, form: TextFormat) -> Part:
+def _open_part(path: Path, name: str, form: TextFormat) -> Part | None:
+    """None for an empty file, where that is allowed."""
     path, title = _sheet_of(path)
     file = File(name, path, 0, [], None)
     with reading(name):
@@ -189,12 +199,14 @@ def _open_part(path: Path, name: str, form: TextFormat) -> Part:
                 if _is_large_and_plain(path, stream, form) and (sheet := read_in_place(name, path, form)):
                     return _of_sheet(file, sheet)
                 data = content(name, stream)
-                if data.startswith((b"PAR1", b"ARROW1")):
-                    frame = (pl.read_parquet if data.startswith(b"PAR1") else pl.read_ipc)(data)
+                if read := next((read for magic, read in BINARY.items() if data.startswith(magic)), None):
+                    frame = read(data)
                     frame.columns = tidy_names(frame.columns, name)
                     return _of_sheet(file, Sheet(frame))
                 part = Part(file, text=as_utf8(name, data, form.encoding))
                 del data
+                if form.may_be_empty and is_blank(part.text):
+                    return None
                 return part if json_tables.recognises(part.text[:HEAD_BYTES]) else _as_table(part, form)
         path = path.resolve()
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=True)

@@ -20,6 +20,7 @@ class TextFormat(NamedTuple):
     used: Callable[[str], bool] | None = None
     revenue: str = "revenue"  # the field of an event that holds it
     impressions: Collection[str] = ("impression",)  # the actions that mean "shown", in lower case
+    may_be_empty: bool = False  # as a file of feedback is until the first click
 
 
 class Sheet(NamedTuple):

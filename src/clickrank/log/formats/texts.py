@@ -28,13 +28,17 @@ def stream_format(data: bytes) -> StreamReader | None:
     return metarank.read_metarank if metarank.recognises(head) else None
 
 
+def is_blank(data: bytes) -> bool:
+    return not data[: 16 * HEAD_BYTES].strip(b",;\t|\n []")
+
+
 def read_text(name: str, stream: io.BufferedReader, form: TextFormat) -> Sheet:
     return read_sheet(name, as_utf8(name, content(name, stream), form.encoding), form)
 
 
 def read_sheet(name: str, data: bytes, form: TextFormat, may_lack_header: bool = False) -> Sheet:
     head = data[: 16 * HEAD_BYTES]
-    if not head.strip(b",;\t|\n []"):
+    if is_blank(head):
         raise InputError(f"{name} is empty.")
     if json_tables.recognises(head):
         return json_tables.read_json(name, data)

@@ -43,6 +43,7 @@ def join_events(
     reading: Reading,
 ) -> Table:
     """Give the rows their click, purchase and revenue. Feedback that they have already is kept."""
+    sources = [source if source.table.n_rows else _without_events(source, table, roles) for source in sources]
     log = _Shown(table, roles, options, reading, [source.table for source in sources])
     events = pl.concat([log.events(source, at) for at, source in enumerate(sources)], how="diagonal").with_row_index(
         "event"
@@ -70,6 +71,12 @@ def join_events(
         columns["revenue"] = _numbers(table, roles.get("revenue")).scatter(bought["row_number"], bought["revenue"])
     names = {role: roles.get(role) or options.get(role, role) for role in columns}
     return replace(table, added=table.added | {names[role]: c.alias(names[role]) for role, c in columns.items()})
+
+
+def _without_events(source: Events, shown: Table, roles: Roles) -> Events:
+    """An empty source need not say what its columns would be, so it gets those of the rows shown."""
+    columns = [shown.head(name).clear().alias(name) for role, name in roles.items() if role not in (*KINDS, "revenue")]
+    return Events(Table(source.table.name, pl.DataFrame(columns)), source.kind or "click")
 
 
 class _Shown:

@@ -58,7 +58,7 @@ def tidy(
             events.append(Events(own, None))
     for keyword, kind in EVENT_KEYWORDS.items():
         if keyword in given:
-            other = _further(keyword, given[keyword], form, reading)
+            other = _further(keyword, given[keyword], form._replace(may_be_empty=True), reading)
             events.append(Events(other.events or other.table(), kind))
             if not events[-1].table.n_rows:
                 reading.note(f"{events[-1].table.subject} has no rows.")

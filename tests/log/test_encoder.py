@@ -118,3 +118,10 @@ frame = pd.DataFrame({"list_id": ["a", "a"], "position": [1, 2], "click": [1, 0]
 print(read_log(frame).encoder.matrix(frame).tolist())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[[0.0], [nan]]"
+
+
+def test_codes_in_place_of_names_are_refused():
+    encoder = Encoder(("brand",), {"brand": ("Acme", "Bolt")})
+    with pytest.raises(InputError, match=r"'brand', row 1 .* looks like a category's code"):
+        encoder.matrix(pl.DataFrame({"brand": [1, 0, 1]}))
+    assert np.isnan(encoder.matrix(pl.DataFrame({"brand": [501, 1]}))).all()

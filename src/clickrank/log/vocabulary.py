@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clickrank.log.distinct import distinct_values
-from clickrank.log.values import FEW_ROWS, as_text, from_objects, from_pandas, without_nan
+from clickrank.log.values import FEW_ROWS, as_text, from_objects, from_pandas, refuse, without_nan
 
 # Unseen categories are endless, so a long-running server must stop remembering them.
 MOST_REMEMBERED = 100_000
@@ -32,7 +32,20 @@ class Vocabulary:
     def all_numbers(self) -> bool:
         return self.texts.str.contains(NUMBER).all()
 
+    @cached_property
+    def _no_numbers(self) -> bool:
+        return len(self.texts) > 0 and not self.texts.str.contains(NUMBER).any()
+
+    def _refuse_codes(self, column: pl.Series) -> None:
+        """Names that somebody has numbered would all be unseen, and the feature would drop out in silence."""
+        numbers = without_nan(column)
+        if numbers.drop_nulls().n_unique() > 1 and numbers.is_between(-1, len(self.texts)).all():
+            problem = f"looks like a category's code, but the model knows names such as {self.texts[0]!r}. Give those"
+            refuse(column, numbers.is_not_null(), problem)
+
     def codes(self, column: pl.Series) -> NDArray[np.float32]:
+        if column.dtype.is_numeric() and self._no_numbers:
+            self._refuse_codes(column)
         if len(column) > FEW_ROWS or column.dtype.is_nested():
             distinct = distinct_values(column)
             return self.join(distinct.values).take(distinct.index)

@@ -122,3 +122,15 @@ def test_two_halves_make_the_same_online_model_as_the_whole(days):
     first = clickrank.fit(pl.concat(days[:2]).drop("purchase", "revenue"), **options)
     halves = clickrank.update(first, pl.concat(days[2:4]).drop("purchase", "revenue")).model
     assert np.allclose(halves.predict(days[5]), clickrank.fit(whole, **options).predict(days[5]))
+
+
+def test_a_day_that_lost_its_clicks_or_its_lists_is_refused(model, days):
+    with pytest.raises(InputError, match="its feedback must be missing"):
+        clickrank.update(model, days[1].with_columns(click=0, purchase=0, revenue=0))
+    with pytest.raises(InputError, match="had a list_id column"):
+        clickrank.update(model, days[2].drop("list_id"))
+
+
+def test_every_click_may_be_worth_the_same(days):
+    model = clickrank.fit(days[0].with_columns(purchase="click").drop("revenue"), trees=1)
+    assert np.isfinite(model.predict(days[1])).all()

@@ -26,6 +26,7 @@ ATTRIBUTION_DAYS = 7.0
 GIVEN_AGAIN = 0.9  # a batch is replaced once this share of its lists is in the new log
 JUDGING_SHARE = 0.25
 FEWEST_CLICKS = 50  # with fewer, the curve and rates are refreshed but the scorer is left alone
+SURELY_SOME = 20  # clicks; a log that should have had this many and has none would only wear down the rates
 
 Mask = NDArray[np.bool_]
 
@@ -163,6 +164,15 @@ def _check_alike(model: Model, log: Log) -> None:
             raise InputError(
                 f"The model learned from a {measure} column, which {log.name} lacks. Name it with {measure}=."
             )
+    for role in "list_id", "layout":
+        if role in model.reading.roles and role not in log.reading.roles:
+            raise InputError(f"The model's log had a {role} column, which {log.name} lacks. Name it with {role}=.")
+    counts = model.reading.counts
+    if not _clicks(log) and log.n_rows * counts.get("clicks", 0) > SURELY_SOME * counts["rows"]:
+        raise InputError(
+            f"{log.name} has no click in {counted(log.n_rows, 'row')}, so its feedback must be missing. "
+            "Check which column click= names, or join the clicks with clicks=."
+        )
     if (log.time is None) != (model.ledger.latest is None):
         raise InputError(f"Only one of {log.name} and the model's log has a timestamp, so days cannot be matched.")
     if model.settings.rates and log.purchase is not None and "purchase" not in model.reading.roles:

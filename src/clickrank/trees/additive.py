@@ -21,6 +21,7 @@ from clickrank.trees.translate import table_tree
 
 WIDE = 200  # features; on narrower matrices, BLAS threads cost more than they save
 PAIR_SEARCHES = 2  # strong pairs hide weak ones until they are fitted
+LEAST_NOISE = 1e-4  # where every row has the same target there is none at all
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _fit(binned: Binned, examples: Examples, cluster: Indices) -> Start:
     nothing = np.zeros(len(design))
     beta = fit_linear(design, Softmax(examples), nothing, direction).coefficients
     scores = nothing + design @ beta.astype(np.float32)
-    noise = dispersion(design, Softmax(examples), scores, cluster)
+    noise = max(dispersion(design, Softmax(examples), scores, cluster), LEAST_NOISE)
     loss = Softmax(examples.scaled(1 / noise))
 
     def refit_line(beta: Floats, scores: Floats) -> tuple[Floats, Floats]:

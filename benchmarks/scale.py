@@ -1,9 +1,9 @@
 """Time and peak memory of the commands, with no flags, on logs that do not fit in their 4 GB.
 
-    python -m benchmarks.scale FOLDER [--seed N] [--parts write fit lightgbm bias] [--share X]
+    python -m benchmarks.scale FOLDER [--seed N] [--parts write fit tenths lightgbm spark bias] [--share X]
 
 FOLDER needs 12 GB. The logs are written there once and are left for further runs. Each command is a process of its
-own, and its memory is its peak resident size. LightGBM gets 100 trees of lambdarank with positions, on as many days as
+own, and its memory is its peak resident size. LightGBM gets 100 trees of lambdarank with positions, on about as many days as
 keep it within 4 GB, loaded as sparingly as it allows: only the lists with a click, straight into one float32 matrix.
 """
 
@@ -24,7 +24,7 @@ from benchmarks import peers, scale_logs
 from benchmarks.accuracy import true_ndcg
 
 FIT_ROWS, BIAS_ROWS, LIMIT = 48_000_000, 500_000_000, 4e9
-PARTS = ("write", "fit", "lightgbm", "bias")
+PARTS = ("write", "fit", "tenths", "lightgbm", "spark", "bias")
 
 
 def measured(*words):
@@ -51,6 +51,14 @@ def fit(folder, unseen):
         model = clickrank.load(folder / "model")
         result = f"NDCG@10 {true_ndcg(unseen, model.predict(unseen)):.4f}, {model.training.trees} trees"
         show("`clickrank fit`", files, seconds, peak, " ".join([result, *model.training.notes]))
+
+
+def tenths(folder, unseen):
+    """One tenth's NDCG is partly the luck of its curve, so this gives that of each."""
+    parts = np.split(np.array(sorted((folder / "features").iterdir())), 10)
+    found = [true_ndcg(unseen, clickrank.fit(files.tolist()).predict(unseen)) for files in parts]
+    listed = ", ".join(f"{each:.4f}" for each in found)
+    print(f"| each tenth | | | | | NDCG@10 {np.mean(found):.4f} on average: {listed} |", flush=True)
 
 
 def train_lightgbm(files, trees, path):
@@ -83,6 +91,16 @@ def rival(folder, unseen):
     show("LightGBM", days[:count], seconds, peak, f"NDCG@10 {true_ndcg(unseen, scores):.4f}")
 
 
+def spark(folder, unseen):
+    """A fifth of the log, on two executors of one core each. The memory is that of the driver's Python alone."""
+    files = sorted((folder / "features").iterdir())[: scale_logs.DAYS // 5]
+    words = ("fit", *files, "-o", folder / "model", "--spark", "local-cluster[2,1,1024]")
+    seconds, peak, _ = measured("-m", "clickrank", *words)
+    model = clickrank.load(folder / "model")
+    result = f"NDCG@10 {true_ndcg(unseen, model.predict(unseen)):.4f}"
+    show("`clickrank fit --spark`", files, seconds, peak, " ".join([result, *model.training.notes]))
+
+
 def bias(folder):
     seconds, peak, output = measured("-m", "clickrank", "bias", folder / "repeats", "--json")
     found = json.loads(output)
@@ -106,7 +124,7 @@ def main():
         print(f"The log of repeats has {cells:,} cells.")
     unseen = scale_logs.world(seed).unseen(20_000)
     print("| Run | Rows | GB on disk | Seconds | Peak GB | Result |\n|---|--:|--:|--:|--:|---|")
-    for part, run in ("fit", fit), ("lightgbm", rival), ("bias", lambda folder, _: bias(folder)):
+    for part, run in zip(PARTS[1:], (fit, tenths, rival, spark, lambda folder, _: bias(folder)), strict=True):
         if part in parts:
             run(folder, unseen)
 

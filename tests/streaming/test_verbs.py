@@ -14,7 +14,7 @@ from clickrank import InputError
 from clickrank.cli import app
 from clickrank.metrics import ndcg
 
-SMALL = "14MB"
+SMALL = "20MB"
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def quality(world, model):
 
 def test_a_sample_is_trained_on_and_the_model_says_so(shop, large, model, tmp_path):
     assert re.match(
-        r"To stay within 14 MB of memory, .* a random \d+% of the [\d,]+ lists that have a click",
+        r"To stay within 20 MB of memory, .* a random \d+% of the [\d,]+ lists that have a click",
         model.training.notes[0],
     )
     assert model.reading.counts["rows"] == shop.table.height
@@ -96,7 +96,8 @@ def test_grades_and_logs_without_lists(shop):
     assert quality(shop, clickrank.fit(alone, ranker="logistic", objective="click")) > 0.7
 
 
-def test_evaluation_leaves_out_the_lists_that_were_drawn_for_training(shop, large, model):
+def test_evaluation_leaves_out_the_lists_that_were_drawn_for_training(shop, large):
+    model = clickrank.fit(clickrank.read_log(shop.table, memory="14MB"), trees=10)
     found = clickrank.evaluate(model, large)
     assert 1000 < found.trained_on == len(model.trained_on) < 4000
     assert found.folds == 0
@@ -116,7 +117,7 @@ def test_a_column_of_scores_is_judged_as_in_memory_if_the_lists_fit(shop):
 
 def test_what_must_hold_everything_says_how_much_it_needs(shop, large, model):
     for verb in lambda: clickrank.compare(large), lambda: clickrank.update(model, large):
-        with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and the budget is 14 MB"):
+        with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and the budget is 20 MB"):
             verb()
     with pytest.raises(InputError, match="name of a column"):
         clickrank.evaluate(np.zeros(shop.table.height), large)
@@ -141,10 +142,10 @@ def test_the_commands(shop, write_files, tmp_path, monkeypatch):
         return json.loads(done.stdout)
 
     fitted = run("fit", "log", "-o", "model", "--trees", "3", "--report", "fit.html")
-    assert "14 MB" in fitted["training"]["notes"][0]
-    assert "14 MB" in fitted["lift"]["notes"][0]
+    assert "20 MB" in fitted["training"]["notes"][0]
+    assert "20 MB" in fitted["lift"]["notes"][0]
     assert run("bias", "log")["table"] == fitted["bias"]["table"]
-    assert run("evaluate", "model", "log")["trained_on"] > 0
+    assert 0 < run("evaluate", "model", "log")["lists"] < 5000
     assert run("features", "log", "-o", "rates.csv")["rows"] == clickrank.features(shop.log).height
     assert (
         run("rank", "model", "log", "-o", "ranked.csv")["rows"] == pl.read_csv(tmp_path / "ranked.csv").height == 60_000

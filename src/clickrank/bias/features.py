@@ -12,6 +12,7 @@ import numpy as np
 from clickrank.log import Log, Slots
 from clickrank.trees.additive import backfit, linear_terms
 from clickrank.trees.bins import bin_features
+from clickrank.trees.blocks import threads_for_blocks
 from clickrank.trees.effects import single_effects
 from clickrank.trees.examples import Floats, sample
 from clickrank.trees.linear import fit_linear
@@ -34,6 +35,7 @@ class FeatureCurve:
     covariance: Floats  # of `joint`, from sampling alone
 
 
+@threads_for_blocks()
 def hedged_curve(log: Log, seed: int = 0) -> FeatureCurve:
     assert log.slot is not None
     assert log.click is not None

@@ -42,6 +42,15 @@ def held_rows(task: Task, examples: Examples) -> tuple[NDArray[np.bool_], str] |
 
 
 @dataclass(frozen=True)
+class Rows:
+    examples: Examples
+    binned: Binned
+
+    def take(self, keep: NDArray[np.bool_]) -> "Rows":
+        return Rows(self.examples.take(keep), self.binned.take(keep))
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: Task
     make_loss: Callable[[Examples], Loss]
@@ -58,33 +67,32 @@ class Recipe:
         advance("Reading features")
         with_position = self.task.debias == "position-feature"
         extra = [position_feature.positions(log, examples.rows)] if with_position else []
-        binned = bin_features(log, examples.rows, extra)
+        rows = Rows(examples, bin_features(log, examples.rows, extra))
         if settings.trees is None:
-            recipe, training, trial, judged = self._find_rounds(examples, binned)
+            recipe, training, trial, judged = self._find_rounds(rows)
         else:
             recipe, training, trial, judged = self, Training(settings.trees), None, examples
-        trees, _ = recipe._grow(examples, binned, training.trees)
+        trees, _ = recipe._grow(rows, self._start(rows), training.trees)
         if with_position:
             trees, note = position_feature.serve(self.task, trees, trial or trees, judged)
             training = replace(training, notes=(*training.notes, note))
         earlier = self.task.previous.trees if isinstance(self.task.previous, Forest) else ()
         return Trained(Forest([*earlier, *trees], len(log.encoder.names)), training)
 
-    def _find_rounds(
-        self, examples: Examples, binned: Binned
-    ) -> tuple["Recipe", Training, list[Tree] | None, Examples]:
+    def _find_rounds(self, rows: Rows) -> tuple["Recipe", Training, list[Tree] | None, Examples]:
         """How to train and when to stop, the trees that showed it, and the rows that they were judged on."""
-        split = held_rows(self.task, examples)
+        split = held_rows(self.task, rows.examples)
         if not all(peers.gathered(split is not None)) or not split:
             note = f"There is too little feedback to hold any out, so {TREES_WITHOUT_A_SPLIT} trees were grown."
-            return self, Training(TREES_WITHOUT_A_SPLIT, notes=(note,)), None, examples
+            return self, Training(TREES_WITHOUT_A_SPLIT, notes=(note,)), None, rows.examples
         held, how = split
-        judged = examples.take(held)
-        trees, training = self._grow(examples, binned, MOST_TREES, held)
+        learned, judging = rows.take(~held), rows.take(held)
+        start, judged = self._start(learned), judging.examples
+        trees, training = self._grow(learned, start, MOST_TREES, judging)
         plain = self.additive and self.task.previous is None and self.task.debias != "position-feature"
         if self.may_drop_start and plain and training.trees:  # with no tree, the start left nothing for trees to find
             rival = replace(self, alone=True)
-            its_trees, its_training = rival._grow(examples, binned, MOST_TREES, held)
+            its_trees, its_training = rival._grow(learned, start, MOST_TREES, judging)
             if self._clearly_better(its_trees, trees, judged):
                 note = "Trees alone did better on the held-out lists, so the model has no additive start."
                 return rival, replace(its_training, held_out=how, notes=(note,)), its_trees, judged
@@ -102,17 +110,15 @@ class Recipe:
         gains = [gain for own in peers.gathered(gains) for gain in own]
         return bool(np.mean(gains) > np.std(gains, ddof=1) / np.sqrt(len(gains)))
 
-    def _grow(
-        self, examples: Examples, binned: Binned, rounds: int, held: NDArray[np.bool_] | None = None
-    ) -> tuple[list[Tree], Training]:
-        """The start's trees and the boosted ones. With `held`, those rows only judge, and choose how many are kept."""
-        settings = self.task.settings
-        learned, codes = (examples, binned) if held is None else (examples.take(~held), binned.take(~held))
-        start = self._start(learned, codes)
+    def _grow(self, rows: Rows, start: Start, rounds: int, judging: Rows | None = None) -> tuple[list[Tree], Training]:
+        """The start's trees and the boosted ones. The `judging` rows choose how many are kept."""
+        settings, learned, codes = self.task.settings, rows.examples, rows.binned
+        if self.alone:
+            start = replace(start, tables={}, scores=np.zeros(len(learned.rows)))
         part = Part(codes, self.make_loss(learned), start.scores + self._earlier_scores(learned), learned.rows)
         held_out = None
-        if held is not None:
-            judged, judged_codes = examples.take(held), binned.take(held)
+        if judging is not None:
+            judged, judged_codes = judging.examples, judging.binned
             base = start.score(judged_codes) + self._earlier_scores(judged)
             held_out = Part(judged_codes, (self.make_judge or self.make_loss)(judged), base, judged.rows)
 
@@ -144,12 +150,11 @@ class Recipe:
         shrunk = [replace(tree, gain=tree.gain * rate * (2 - rate)) for tree in grown]
         return start.trees(codes, gradient, hessian) + shrunk, training
 
-    def _start(self, examples: Examples, binned: Binned) -> Start:
+    def _start(self, rows: Rows) -> Start:
         if not self.additive or self.task.previous is not None:
-            return Start({}, np.zeros(len(examples.rows)), dispersion=1.0)
+            return Start({}, np.zeros(len(rows.examples.rows)), dispersion=1.0)
         advance("Fitting the additive start")
-        start = fit_start(binned, examples, self.task.log).agreed(binned)
-        return replace(start, tables={}, scores=np.zeros(len(examples.rows))) if self.alone else start
+        return fit_start(rows.binned, rows.examples, self.task.log).agreed(rows.binned)
 
     def _earlier_scores(self, examples: Examples) -> Floats | float:
         previous = self.task.previous

@@ -7,11 +7,11 @@ is a plain forest, and it sees only a feature's rank, so outliers do it no harm.
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from clickrank.log import Log
 from clickrank.trees import peers
 from clickrank.trees.bins import MISSING, Binned, Matrix
+from clickrank.trees.blocks import threads_for_blocks
 from clickrank.trees.effects import Effect, histogram, pair_effects, single_effects, table_codes
 from clickrank.trees.examples import Examples, Floats, Indices
 from clickrank.trees.forest import Tree
@@ -19,7 +19,6 @@ from clickrank.trees.linear import dispersion, fit_linear, production_direction
 from clickrank.trees.softmax import Softmax
 from clickrank.trees.translate import table_tree
 
-WIDE = 200  # features; on narrower matrices, BLAS threads cost more than they save
 PAIR_SEARCHES = 2  # strong pairs hide weak ones until they are fitted
 LEAST_NOISE = 1e-4  # where every row has the same target there is none at all
 
@@ -68,7 +67,7 @@ def linear_terms(binned: Binned) -> tuple[list[int], list[Floats]]:
 def fit_start(binned: Binned, examples: Examples, log: Log) -> Start:
     lists = log.list_of_row[examples.rows]
     cluster = lists if log.query is None else log.query[lists]  # the rows of one query share their luck
-    with threadpool_limits(1 if len(binned.scales) < WIDE else None, "blas"):
+    with threads_for_blocks():
         return _fit(binned, examples, cluster.astype(np.int64))
 
 

@@ -1,8 +1,9 @@
 """Features as small whole numbers. Everything is learned on these, and translated back into thresholds at the end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,13 +50,15 @@ class Scale:
 class Binned:
     scales: tuple[Scale, ...]
     codes: Codes  # features x rows
+    part_of: tuple["Binned", Indices] | None = None  # what these rows were taken from, and where they are in it
+    memo: dict[str, Any] = field(default_factory=dict)  # what was costly to make of these rows
 
     @property
     def numeric(self) -> list[int]:
         return [feature for feature, scale in enumerate(self.scales) if scale.edges is not None]
 
     def take(self, keep: NDArray[np.bool_]) -> "Binned":
-        return replace(self, codes=np.compress(keep, self.codes, axis=1))
+        return Binned(self.scales, np.compress(keep, self.codes, axis=1), (self, np.flatnonzero(keep)))
 
     def matrix(self, features: Sequence[int], tables: Sequence[Floats]) -> Matrix:
         """Rows x terms, where a term looks one feature's code up in a table."""

@@ -63,12 +63,24 @@ def stalled(curve: Sequence[float]) -> bool:
     return bool(len(curve) - 1 - np.argmin(curve) >= PATIENCE)
 
 
-def dataset(binned: Binned, parameters: dict[str, Any], reference: "Dataset | None" = None) -> "Dataset":
+def dataset(binned: Binned, parameters: dict[str, Any]) -> "Dataset":
     from lightgbm import Dataset
 
     matrix = binned.matrix(range(len(binned.scales)), [booster_values(scale) for scale in binned.scales])
     categorical = [feature for feature, scale in enumerate(binned.scales) if scale.edges is None]
-    return Dataset(matrix, reference=reference, categorical_feature=categorical, params=parameters)
+    return Dataset(matrix, np.zeros(len(matrix), np.float32), categorical_feature=categorical, params=parameters)
+
+
+def _shared_dataset(binned: Binned, parameters: dict[str, Any]) -> "Dataset":
+    """LightGBM takes in the rows once, for the search for when to stop and for the training that follows it."""
+    if "dataset" not in binned.memo:
+        if binned.part_of is None:
+            binned.memo["dataset"] = dataset(binned, parameters)
+        else:
+            whole, rows = binned.part_of
+            binned.memo["dataset"] = _shared_dataset(whole, parameters).subset(rows.tolist())
+    shared: Dataset = binned.memo["dataset"]
+    return shared
 
 
 def boost(
@@ -77,7 +89,7 @@ def boost(
     """Return the trees and the held-out loss before each round and after the last.
 
     `unit` is the amount of gradient that says as much as one click. With `held_out`, growth ends once its loss has
-    stopped falling.
+    stopped falling, and the trees after the best round may be left off.
     """
     import lightgbm
 
@@ -92,10 +104,10 @@ def boost(
         **peers.network(),
     }
 
-    booster = lightgbm.Booster(parameters, dataset(training.binned, parameters))
+    booster = lightgbm.Booster(parameters, _shared_dataset(training.binned, parameters))
     curve = []
     if held_out:
-        booster.add_valid(dataset(held_out.binned, parameters, booster.train_set), "held out")
+        booster.add_valid(_shared_dataset(held_out.binned, parameters), "held out")
         curve.append(peers.total(held_out.loss.value(held_out.base)))
     for done in range(rounds):
         advance("Finding when to stop" if held_out else "Growing trees", done, None if held_out else rounds)
@@ -106,4 +118,6 @@ def boost(
             if stalled(curve):
                 break
     booster.free_network()
-    return grown_trees(parse_trees(booster.model_to_string()), scales), curve
+    # Nobody wants the trees that came after the best round.
+    text = booster.model_to_string(max(int(np.argmin(curve)), 1) if held_out else None)
+    return grown_trees(parse_trees(text), scales), curve

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from clickrank.kernels import kernel
 from clickrank.trees.bins import MISSING, Binned, Codes, Matrix, Scale
+from clickrank.trees.blocks import ROWS_A_BLOCK, summed
 from clickrank.trees.examples import Floats, Indices
-from clickrank.trees.linear import ROWS_A_BLOCK
 from clickrank.trees.softmax import Softmax
 
 LEAST_EVIDENCE = 2.0  # log of the Bayes factor that an effect needs
@@ -56,14 +56,20 @@ def pair_effects(binned: Binned, design: Matrix, gradient: Matrix, hessian: Matr
     """
     numeric = binned.numeric
     size = len(numeric)
-    slope, curvature = np.zeros((size, size)), np.full((size, size), 1.0)
-    for first in range(0, len(design), ROWS_A_BLOCK):
+
+    def products(first: int) -> Matrix:
+        """A matrix times itself is half the work of any other product, so the slope is the difference of two such."""
         rows = slice(first, first + ROWS_A_BLOCK)
-        block = design[rows, :size]
-        slope += (block * gradient[rows, None]).T @ block
-        squares = block * block * np.sqrt(hessian[rows, None])
-        curvature += squares.T @ squares
-    strength = np.triu(slope**2 / curvature, 1)
+        block, pull = design[rows, :size], gradient[rows]
+        scaled = block * np.sqrt(np.abs(pull))[:, None]
+        falling = scaled[pull < 0]
+        slope = scaled.T @ scaled - 2 * (falling.T @ falling)
+        squares = np.square(block, out=scaled)
+        squares *= np.sqrt(hessian[rows, None])
+        return np.stack((slope, squares.T @ squares))
+
+    slope, curvature = summed(products, range(0, len(design), ROWS_A_BLOCK), 2, size, size)
+    strength = np.triu(slope**2 / (curvature + 1), 1)
     by_chance = 4 * np.log(size + 1) + 2  # about the largest of so many chi-squared values
     best = np.argsort(-strength, axis=None, kind="stable")[:MOST_PAIRS]
     pairs = zip(*np.unravel_index(best, strength.shape), strict=True)

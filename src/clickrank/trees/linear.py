@@ -5,6 +5,7 @@ production's order does. Production's direction is read from the positions, whic
 and the clicks decide how much of it to keep. So a small log gives about production's ranker and a large one its own.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from clickrank.kernels import kernel
 from clickrank.trees.bins import Matrix
+from clickrank.trees.blocks import ROWS_A_BLOCK, summed
 from clickrank.trees.examples import Examples, Floats, Indices
 from clickrank.trees.softmax import Softmax
 
@@ -20,7 +22,6 @@ SETTLED = 0.05  # the fit ends when a step promises less log likelihood than thi
 PRIOR_TAIL = 3.0  # degrees of freedom of the coefficients' Student prior
 # The prior for the rise in log click rate with one standard deviation of production's opinion.
 PRODUCTION_MEAN, PRODUCTION_SPREAD = 0.3, 0.3
-ROWS_A_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,16 @@ class LinearFit:
 
 def information(design: Matrix, examples: Examples, weight: Floats) -> Floats:
     """The weighted Gram matrix of the rows' differences from their group's mean."""
+    return _centred_sum(lambda block: block.T @ block, design, examples, weight, design.shape[1], design.shape[1])
+
+
+def _centred_sum(
+    term: Callable[[Matrix], Matrix], design: Matrix, examples: Examples, weight: Floats, *shape: int
+) -> Floats:
     starts = examples.starts
     cuts = np.unique(np.append(np.searchsorted(starts, np.arange(0, len(design), ROWS_A_BLOCK)), len(starts) - 1))
-    gram = np.zeros((design.shape[1], design.shape[1]))
-    for first, last in pairwise(cuts):
-        block = _centred(design, starts[first : last + 1], weight)
-        gram += block.T @ block
-    return gram
+    blocks = (starts[first : last + 1] for first, last in pairwise(cuts))
+    return summed(lambda block: term(_centred(design, block, weight)), blocks, *shape)
 
 
 def production_direction(design: Matrix, examples: Examples) -> Floats:
@@ -63,14 +67,15 @@ def production_direction(design: Matrix, examples: Examples) -> Floats:
 def dispersion(design: Matrix, loss: Softmax, scores: Floats, cluster: Indices) -> float:
     """How many times noisier the gradient is than the loss assumes, with each cluster of rows as one observation."""
     gradient = loss.derivatives(scores)[0]
-    expected = information(design, loss.examples, loss.expected(scores))
+    weight, width = loss.expected(scores), design.shape[1]
+    expected = _centred_sum(lambda block: np.einsum("ij,ij->j", block, block), design, loss.examples, weight, width)
     by_cluster = _sum_by(design, gradient, cluster)
-    used = np.diag(expected) > 1e-6
+    used = expected > 1e-6
     if not used.any() or len(by_cluster) < 2:
         return 1.0
     # Each fitted coefficient hides a little of the noise.
     hidden = len(by_cluster) / max(len(by_cluster) - used.sum() / 2, len(by_cluster) / 2)
-    return float((by_cluster[:, used] ** 2).sum() / np.trace(expected) * hidden)
+    return float((by_cluster[:, used] ** 2).sum() / expected.sum() * hidden)
 
 
 def fit_linear(
@@ -112,17 +117,24 @@ def _penalty(prior: Prior, beta: Floats) -> float:
 
 def _estimate_prior(hessian: Floats, pull: Floats, direction: Floats, fixed_spread: Floats) -> Prior:
     """Empirical Bayes on the loss's quadratic approximation, with MacKay's update for the common scale."""
+    from scipy.linalg import lapack
+
     free = len(pull) - len(fixed_spread)
-    mean = PRODUCTION_MEAN * direction
-    shared = PRODUCTION_SPREAD**2 * np.outer(direction, direction)
+    mean, shared = PRODUCTION_MEAN * direction, PRODUCTION_SPREAD * direction
+    surprise = pull - hessian @ mean
     common, relative = 0.01, np.ones(free)
     for _ in range(12):
+        # The prior's covariance is diag(variance) + outer(shared, shared), which Sherman and Morrison invert.
         variance = np.concatenate((common * relative, fixed_spread**2))
-        precision = np.linalg.inv(np.diag(variance) + shared)
-        covariance = np.linalg.inv(hessian + precision)
-        residual = precision @ covariance @ (pull - hessian @ mean)
-        own = (variance * residual)[:free]  # each coefficient's departure from production's direction
-        known = (variance * (np.diag(precision) - ((precision @ covariance) * precision).sum(axis=1)))[:free]
+        along = shared / variance / np.sqrt(1 + shared @ (shared / variance))
+        precision = np.diag(1 / variance) - np.outer(along, along)
+        lower, failed = lapack.dpotrf((hessian + precision).T, lower=True, overwrite_a=True)
+        if failed:  # rounding in the Hessian outweighs the prior, which then matters to nothing
+            break
+        root = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]  # the posterior covariance is root.T @ root
+        spread = root / variance - np.outer(root @ along, along)  # root @ precision
+        own = (variance * (root @ surprise @ spread))[:free]  # each coefficient's departure from production's direction
+        known = (variance * (np.diag(precision) - np.einsum("ij,ij->j", spread, spread)))[:free]
         # One made-up coefficient of typical size keeps the scale from collapsing when the log says little.
         common = ((own**2 / relative).sum() + 0.01 / max(free, 1)) / (known.sum() + 1)
         relative = (PRIOR_TAIL + own**2 / common) / (PRIOR_TAIL + known)

@@ -1,6 +1,6 @@
 """Turning feature columns into the numbers that a model takes, in the same way for training and for scoring."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 from clickrank.errors import InputError
 from clickrank.log.members import Flat, Summary, derived_names, other_name
 from clickrank.log.names import LISTED, find_column, literal, no_such_column, tidy_names
-from clickrank.log.values import FITS_FLOAT32, PLAIN, BadValueError, as_numbers, from_objects, from_pandas, is_pandas
+from clickrank.log.values import (
+    FITS_FLOAT32,
+    PLAIN,
+    BadValueError,
+    as_numbers,
+    from_objects,
+    from_pandas,
+    is_pandas,
+    is_text,
+)
 from clickrank.log.vocabulary import Vocabulary
 
 Floats = NDArray[np.float32] | NDArray[np.float64]
@@ -20,6 +29,7 @@ Floats = NDArray[np.float32] | NDArray[np.float64]
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 PLAIN_NUMPY = {type(np.dtype(code)) for code in "?bBhHiIlLqQfd"}
 CANDIDATES = "The table of candidates"
+VALUES_AT_ONCE = 2**23  # in one of the matrices of a large table
 
 
 class CandidateError(InputError):
@@ -102,6 +112,23 @@ class Encoder:
         if isinstance(candidates, list | tuple):
             return self._from_matrix(_as_objects(candidates))
         raise InputError(f"The candidates must be a data frame or a matrix, not {type(candidates).__name__}.")
+
+    def matrices(self, candidates: Any) -> Iterator[Floats]:
+        """The same for a few of a large Polars table's rows at a time, so that no copy of it all is made."""
+        rows = max(VALUES_AT_ONCE // max(len(self.names), 1), 1)
+        if not isinstance(candidates, pl.DataFrame) or candidates.height <= rows or self._parses_numbers(candidates):
+            yield self.matrix(candidates)
+            return
+        try:
+            yield from map(self._from_polars, candidates.iter_slices(rows))
+        except CandidateError:
+            self._from_polars(candidates)  # which names the row of the whole table
+            raise
+
+    def _parses_numbers(self, frame: pl.DataFrame) -> bool:
+        """Whether a numeric feature comes as text, whose decimal mark only the whole column can show."""
+        schema, columns = frame.schema, self.locate(frame.columns, CANDIDATES)
+        return any(is_text(schema[columns[at]]) for at in self._numeric_sources)
 
     def encode(self, name: str, column: pl.Series) -> Floats:
         """Encode one feature from its source column. The result may share its memory, so do not write to it."""

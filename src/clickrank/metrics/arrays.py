@@ -131,11 +131,17 @@ def _identify_text(column: "pl.Series") -> tuple[NDArray[Any], Integers]:
         starts = np.append(0, (column[1:] != column[:-1]).arg_true().to_numpy() + 1)
         coded = column.gather(starts).cast(pl.Categorical(categories))
         codes = np.repeat(coded.to_physical().to_numpy().astype(np.int64), np.diff(starts, append=len(column)))
-        return categories.to_series().to_numpy(), codes
+        return _texts_of(coded).to_numpy(), codes
     coded = column.cast(pl.Categorical(categories))
-    distinct = categories.to_series()
+    distinct = _texts_of(coded)
     order = distinct.arg_sort().to_numpy()  # Sorting here is many times faster than leaving it to the result.
     return distinct.gather(order).to_numpy(), np.argsort(order).take(coded.to_physical().to_numpy())
+
+
+def _texts_of(coded: "pl.Series") -> "pl.Series":
+    """The text of each code. `Categories.to_series` would fetch them one by one in Python."""
+    distinct = coded.unique()
+    return distinct.cast(str).gather(distinct.to_physical().arg_sort())
 
 
 def _identify_objects(name: str, ids: Any) -> tuple[NDArray[Any], Integers]:

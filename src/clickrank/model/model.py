@@ -75,13 +75,16 @@ class Model:
 
     def predict(self, candidates: Any) -> NDArray[np.float64]:
         """Score a Polars, pandas or Arrow table, or a matrix in `features` order. Scores come in input order."""
-        return self.scorer.predict(self.matrix(candidates))
+        matrices = self.encoder.matrices(self._looked_up(candidates))
+        return np.concatenate([self.scorer.predict(matrix) for matrix in matrices])
 
     def matrix(self, candidates: Any) -> NDArray[Any]:
         """The numbers that the scorer and the exported models take, with a column for each of `encoder.names`."""
-        if self.settings.rates:
-            candidates = with_rates(candidates, self.settings.rates, self.ledger.pooled.sums)
-        return self.encoder.matrix(candidates)
+        return self.encoder.matrix(self._looked_up(candidates))
+
+    def _looked_up(self, candidates: Any) -> Any:
+        rates = self.settings.rates
+        return with_rates(candidates, rates, self.ledger.pooled.sums) if rates else candidates
 
     def prepare(self, source: Any, **options: Any) -> Log:
         """Read another log with the roles that this model's log had. `options` are those of `read_log`."""

@@ -21,6 +21,7 @@ from clickrank.log.names import find_column
 from clickrank.log.roles import ROLES, named_column
 from clickrank.log.slots import as_places
 from clickrank.log.table import Indices, Table
+from clickrank.metrics.sorting import best_first
 
 ADDED = ("score", "rank")
 
@@ -48,10 +49,8 @@ def rank_rows(
     ranks = np.zeros(frame.height, np.int64)
     if pinned.any():
         ranks[pinned] = rows.slots(lists, pinned)
-    item = rows.column("item_id")
-    ties = [] if item is None else [rows.codes(item)[~pinned]]
-    places = _places(lists[~pinned], -scores[~pinned], *ties)
-    ranks[~pinned] = _around(lists[~pinned], places, lists[pinned], ranks[pinned])
+    places = rows.by_score(lists, scores, np.flatnonzero(~pinned))
+    ranks[~pinned] = _around(lists[~pinned], places, lists[pinned], ranks[pinned]) if pinned.any() else places
     rank = pl.Series("rank", ranks).scatter(np.flatnonzero(lists == MISSING), None)
     return frame.rename(displaced(frame.columns)).with_columns(pl.Series("score", scores), rank)
 
@@ -111,9 +110,21 @@ class _Candidates:
     def column(self, role: str) -> str | None:
         return role_column(self.table.names, self.reading, role)
 
-    def codes(self, column: str) -> Codes:
-        with self.table.blaming(column, None):
-            return code_ids(self.table.column(column)).codes
+    def codes(self, column: str, rows: Indices | None = None) -> Codes:
+        with self.table.blaming(column, rows):
+            return code_ids(self.table.column(column, rows)).codes
+
+    def by_score(self, lists: Codes, scores: NDArray[np.float64], rows: Indices) -> Indices:
+        """The places of these rows in their lists. Sorting ids is slow, so only those that break a tie are read."""
+        if not len(rows):
+            return rows
+        lists, scores = lists[rows], scores[rows]
+        order, tied = best_first(lists.astype(np.int64) - MISSING, np.fmax(scores, -np.inf))
+        if (item := self.column("item_id")) and tied.any():
+            unsure = np.flatnonzero(tied | np.roll(tied, -1))
+            equal = order[unsure]
+            order[unsure] = equal[best_first(np.cumsum(~tied[unsure]), -self.codes(item, rows[equal]))[0]]
+        return _numbered(lists, order)
 
     def pinned(self) -> NDArray[np.bool_]:
         if (column := self.column("pinned")) is None:
@@ -163,9 +174,13 @@ class _Candidates:
 
 def _places(lists: Codes, *keys: NDArray[Any]) -> Indices:
     """Each row's place in its list, from 1, when sorted by these keys and then by row."""
-    order = np.lexsort((*reversed(keys), lists))
-    places = np.empty(len(lists), np.int64)
-    places[order] = np.arange(1, len(lists) + 1) - np.searchsorted(lists[order], lists[order])
+    return _numbered(lists, np.lexsort((*reversed(keys), lists)))
+
+
+def _numbered(lists: Codes, order: Indices) -> Indices:
+    """Each row's place in its list, from 1, in an order that keeps the lists together."""
+    places, count = np.empty(len(lists), np.int64), np.arange(len(lists))
+    places[order] = count + 1 - np.maximum.accumulate(count * (np.diff(lists[order], prepend=0) != 0))
     return places
 
 

@@ -48,9 +48,10 @@ def encoded_columns(table: Table, encoder: Encoder, rows: Indices | None) -> Ite
 def _category_codes(table: Table, column: str, encoder: Encoder, name: str, rows: Indices | None) -> Floats:
     """The distinct values are looked up again only for other categories than last time."""
     distinct = table.distinct(column)
-    if table.memo.get(("codes", column), [None])[0] is not encoder.categories[name]:
-        table.memo["codes", column] = encoder.categories[name], encoder.encode_distinct(name, distinct.values)
-    codes: Floats = table.memo["codes", column][1]
+    last = table.memo.get(("codes", column), [None])  # read once, since another thread may replace it
+    if last[0] is not encoder.categories[name]:
+        last = table.memo["codes", column] = encoder.categories[name], encoder.encode_distinct(name, distinct.values)
+    codes: Floats = last[1]
     return codes.take(distinct.index if rows is None else distinct.index.take(rows))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +10,20 @@ from numpy.typing import NDArray
 from clickrank.curves.walks import Floats
 from clickrank.errors import InputError
 from clickrank.log import Log, folds
+from clickrank.model.model import Model
+from clickrank.model.together import side_by_side
 from clickrank.progress import advance
+from clickrank.trees.forest import Forest
 
-if TYPE_CHECKING:
-    from clickrank.model.model import Model
-
-Fitter = Callable[[Log], "Model"]
-Scoring = Callable[["Model", Log], Floats]
+Fitter = Callable[[Log], Model]
+Scoring = Callable[[Model, Log], Floats]
 
 FOLDS, FEWER_FOLDS = 5, 3  # fewer are quicker, but each model learns from less and understates the final one more
 SMALL_ROWS = 100_000  # up to here, time is no concern
 ENOUGH_EVENTS = 15_000  # clicks, or graded lists, in one fold: the curve's error then outweighs that of sampling
+VALUES_AT_ONCE = 150_000_000  # rows times features, over the trainings that run together: about 1 GB
+OTHER_VALUES = 20  # what else a training holds for each row, in features
+STAGE = "Training without the lists to be judged"
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ class CrossFit:
 
     def score(self, fit_on: Fitter, scoring: Scoring) -> Scored:
         scores, training, speeds = np.empty(self.log.n_rows), [], []
-        for done, fold in enumerate(self.held_out):
-            advance("Training without the lists to be judged", done, len(self.held_out))
+
+        def score_fold(fold: int) -> Model:
             held, started = self._fold == fold, perf_counter()
             try:
                 model = fit_on(self.log.take(~held))
@@ -56,7 +58,20 @@ class CrossFit:
             part, started = self.log.take(held), perf_counter()
             scores[held[self.log.list_of_row]] = scoring(model, part)
             speeds.append((perf_counter() - started) * 1e6 / part.n_rows)
+            return model
+
+        first, *others = self.held_out
+        advance(STAGE, 0, len(self.held_out))
+        at_once = self._at_once(score_fold(first))  # alone, so that all is imported and compiled for the others
+        for done, _ in enumerate(side_by_side(score_fold, others, at_once), 2):
+            advance(STAGE, done, len(self.held_out))
         return Scored(scores[self.judged[self.log.list_of_row]], min(training), min(speeds))
+
+    def _at_once(self, model: Model) -> int:
+        """How many more such models may train together. Networks share a seed, and `threads=` is for one training."""
+        if not isinstance(model, Model) or not isinstance(model.scorer, Forest) or model.settings.threads:
+            return 1
+        return VALUES_AT_ONCE // (self.log.n_rows * (len(model.encoder.names) + OTHER_VALUES))
 
     @property
     def note(self) -> str:

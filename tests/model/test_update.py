@@ -6,7 +6,7 @@ import pytest
 
 import clickrank
 from clickrank import InputError
-from clickrank.model import continuing, updating
+from clickrank.model import continuing, seen, updating
 from clickrank.model.ledger import OPEN_DAYS
 
 
@@ -134,3 +134,30 @@ def test_a_day_that_lost_its_clicks_or_its_lists_is_refused(model, days):
 def test_every_click_may_be_worth_the_same(days):
     model = clickrank.fit(days[0].with_columns(purchase="click").drop("revenue"), trees=1)
     assert np.isfinite(model.predict(days[1])).all()
+
+
+def test_lists_are_recognised_after_their_features_were_computed_again(model, days, tmp_path):
+    model.save(tmp_path / "shop.model")
+    again = days[1].with_columns(pl.col(r"^f\d$") * 1.3)
+    found = clickrank.evaluate(clickrank.load(tmp_path / "shop.model"), pl.concat([again, days[2]]))
+    assert found.trained_on == again["list_id"].n_unique()
+    assert not clickrank.update(model, again).accepted
+    reused = days[2].with_columns(pl.col("list_id") - pl.col("list_id").min() + days[0]["list_id"].min())
+    assert clickrank.evaluate(model, reused).trained_on < 20
+
+
+def test_features_of_whole_lists_cannot_rank(days):
+    with pytest.raises(InputError, match="nothing to rank them by"):
+        clickrank.fit(days[0].select("list_id", "position", "click", hour=pl.col("timestamp").dt.hour()))
+
+
+def test_ids_that_begin_again_each_day_are_new_lists():
+    def day(seed):
+        random = np.random.default_rng(seed)
+        rows = {"list_id": np.arange(1200) // 3, "position": np.arange(1200) % 3, "click": random.random(1200) < 0.2}
+        return clickrank.read_log(pl.DataFrame(rows | {"price": random.random(1200)}))
+
+    traces = np.unique([seen.list_traces(day(seed)) for seed in range(20)])
+    none = np.zeros(400, bool)
+    assert not seen.altered_lists(day(20), traces, none).any()
+    assert seen.altered_lists(day(3), traces, none).all()

@@ -1,7 +1,7 @@
 """What each recent day added to a model, kept apart so that a day can fade, or be replaced when given again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +13,15 @@ from clickrank.bias.pooling import pool_biases
 from clickrank.bias.rates import Sums
 from clickrank.errors import InputError
 from clickrank.log import Log
+from clickrank.log.hashing import Hashes
 from clickrank.model.rate_features import Tally
-from clickrank.model.seen import list_marks
+from clickrank.model.seen import list_marks, list_traces
 
 DAY = 86_400_000_000  # microseconds
 OPEN_DAYS = 14  # a day can be replaced until the model has seen one this much later
 MOST_BATCHES = 400
 MOST_MARKS = 10_000_000  # of lists from closed days; older lists are no longer recognised
+MOST_TRACES = 2_000_000
 DECAY = 0.95  # for each day of age: a half-life of two weeks
 
 Marks = NDArray[np.uint32]
@@ -43,6 +45,7 @@ class Ledger:
     latest: int | None  # the time of the latest list
     decay: float = DECAY
     blocks: tuple[tuple[int, int], ...] = ()  # for each update, oldest first: a mark of its day, and its trees
+    traces: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))  # sorted; see `altered_lists`
 
     @property
     def today(self) -> int:
@@ -74,7 +77,12 @@ class Ledger:
             batches=tuple(Batch(day, marks[lists], tally.sums(lists)) for day, lists in open_days),
             fitted_to=last,
             latest=None if log.time is None else int(log.time.max()),
-        )
+        ).with_traces(list_traces(log))
+
+    def with_traces(self, traces: Hashes) -> "Ledger":
+        """Past the limit, the new traces stay, with as many of the old as fit."""
+        traces = np.sort(traces)[:MOST_TRACES]
+        return replace(self, traces=np.union1d(self.traces[: MOST_TRACES - len(traces)], traces))
 
     def with_curve(self, bias: Bias | None) -> "Ledger":
         return replace(self, closed=replace(self.closed, bias=bias))
@@ -86,7 +94,7 @@ class Ledger:
             days.setdefault(batch.day, []).append(batch)
         closed, *batches = (own[0] if len(own) == 1 else self._merged(own, day) for day, own in sorted(days.items()))
         latest = max((time for time in (self.latest, other.latest) if time is not None), default=None)
-        return replace(self, closed=closed, batches=tuple(batches), latest=latest)
+        return replace(self, closed=closed, batches=tuple(batches), latest=latest).with_traces(other.traces)
 
     def adding(self, batches: Sequence[Batch]) -> "Ledger":
         """With these batches, and with those that have become too old closed."""
@@ -108,7 +116,7 @@ class Ledger:
         return Batch(day, np.concatenate([batch.marks for batch in batches])[-MOST_MARKS:], sums, bias)
 
     def to_file(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        arrays: dict[str, NDArray[Any]] = {}
+        arrays: dict[str, NDArray[Any]] = {"ledger/traces": self.traces} if len(self.traces) else {}
         for number, batch in enumerate(self.everything):
             arrays[f"ledger/{number}/marks"] = batch.marks
             for rate, sums in enumerate(batch.sums):
@@ -135,7 +143,8 @@ class Ledger:
             for number, saved in enumerate(header["batches"])
         )
         blocks = tuple((int(mark), int(trees)) for mark, trees in header["blocks"])
-        return cls(closed, tuple(batches), int(header["fitted_to"]), header["latest"], float(header["decay"]), blocks)
+        plain = int(header["fitted_to"]), header["latest"], float(header["decay"]), blocks
+        return cls(closed, tuple(batches), *plain, np.asarray(arrays.get("ledger/traces", ()), np.uint64))
 
 
 def days_of(log: Log, otherwise: int) -> NDArray[np.int64]:

@@ -18,7 +18,7 @@ from clickrank.model.continuing import continued, without_blocks, worse
 from clickrank.model.ledger import DAY, Batch, Marks, days_of
 from clickrank.model.model import Model
 from clickrank.model.rate_features import Tally
-from clickrank.model.seen import list_marks
+from clickrank.model.seen import altered_lists, list_marks, list_traces
 from clickrank.rankers.methods import RANKERS
 from clickrank.trees.forest import Forest
 
@@ -63,7 +63,8 @@ def update(
     start = replace(model, ledger=replace(model.ledger, decay=decay or model.ledger.decay))
     start, replaced = _without_days_given_again(start, marks)
     notes = [f"The earlier version of {counted(len(replaced), 'day')} was replaced."] if replaced else []
-    new = ~np.isin(marks, start.ledger.marks)
+    altered = altered_lists(log, model.ledger.traces, np.isin(marks, model.ledger.marks))
+    new = ~np.isin(marks, start.ledger.marks) & ~altered
     if not new.all():
         notes.append(f"Left out {counted((~new).sum(), 'list')} that the model has already and cannot replace.")
     if not new.any():
@@ -139,7 +140,7 @@ class _Intake:
         dated = before.adding([Batch(day, self.marks[:0], empty, curve) for day, curve in curves.items()]).pooled
         tally = Tally.of(log, model.settings.rates, dated.bias, self.settled)
         batches = [Batch(day, self.marks[lists], tally.sums(lists), curves[day]) for day, lists in days.items()]
-        model = replace(model, bias=dated.bias, ledger=before.adding(batches), lift=None)
+        model = replace(model, bias=dated.bias, ledger=before.adding(batches).with_traces(list_traces(log)), lift=None)
         if not train:
             return model
         model = continued(model, tally.for_training(dated.sums), self.settled, trees, self.mark)

@@ -247,3 +247,11 @@ def test_logs_without_features_or_lists(shared_data):
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt16, pl.UInt64, pl.Int128, pl.Float32, pl.String])
 def test_the_type_of_positions_and_clicks_does_not_matter(full, assert_same, dtype):
     assert_same(read_log(full), read_log(full.cast({"position": dtype, "click": dtype})))
+
+
+def test_a_robots_lists_are_dropped(shop, assert_same):
+    table, robot = shop(), pl.col("list_id") % 50 == 0
+    log = read_log(table.with_columns(click=(pl.col("click") > 0) | robot).sample(fraction=1, shuffle=True, seed=0))
+    assert log.reading.dropped == {"in a list whose every item was clicked, as by a robot": 6 * 12}
+    log.reading.dropped.clear()
+    assert_same(log, read_log(table.filter(~robot)))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from clickrank.log.codes import MISSING, Coded, Codes
 from clickrank.log.columns import Features, hash_rows, varies_within_lists
 from clickrank.log.encoder import Encoder
-from clickrank.log.feedback import as_amounts, as_flags, read_feedback
+from clickrank.log.feedback import Feedback, as_amounts, as_flags, read_feedback
 from clickrank.log.hashing import hash_ids, mix
-from clickrank.log.lists import arrange
+from clickrank.log.lists import Lists, arrange
 from clickrank.log.log import PER_LIST, PER_ROW, Log
 from clickrank.log.reading import counted
 from clickrank.log.rows import Mask, Rows
@@ -25,6 +25,8 @@ from clickrank.log.values import BadValueError
 NO_TIME = np.iinfo(np.int64).max
 # At most this share of the lists, among at least this many, can be told to have a wrong clock.
 FAST_CLOCKS, FEWEST_CLOCKS = 0.01, 20
+# People who click all of a list of this length are outnumbered by those who click only most of it. Robots are not.
+SWEPT_LENGTH = 10
 # A time that many lists lack is that of something else, such as a purchase.
 MOSTLY_KNOWN = 0.99
 
@@ -33,7 +35,7 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
     """Make a Log that has no features yet. One of the `spare` columns may turn out to be its timestamp."""
     if "click" not in rows.roles:
         rows.drop({"no label": np.isnan(rows.read("label", as_amounts))})
-    lists = arrange(rows, grid)
+    lists, feedback = _without_robots(rows, grid)
     n_lists = len(lists.starts) - 1
     source_row = rows.source(np.arange(len(rows)) if lists.order is None else lists.order)
 
@@ -54,7 +56,7 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
     if (times := rows.optional("timestamp", as_times)) is not None:
         time = _list_times(rows, ordered(times.fill_null(NO_TIME).to_numpy()), lists.starts)
         time = None if time is None else _without_fast_clocks(rows, time)
-    click, purchase, revenue = map(ordered, read_feedback(rows))
+    click, purchase, revenue = map(ordered, feedback)
     return Log(
         starts=lists.starts,
         slots=lists.slots,
@@ -77,6 +79,26 @@ def assemble(rows: Rows, grid: Grid, all_randomized: bool, spare: Sequence[str])
         user=user.codes if user else None,
         time=time,
     )
+
+
+def _without_robots(rows: Rows, grid: Grid) -> tuple[Lists, Feedback]:
+    """A crawler clicks the last slot as often as the first, so a few of its lists outweigh people's deep clicks."""
+    lists = arrange(rows, grid)
+    notes, feedback = list(rows.reading.notes), read_feedback(rows)
+    if feedback.click is None or lists.ids is None:
+        return lists, feedback
+    order = slice(None) if lists.order is None else lists.order
+    lengths = np.diff(lists.starts)
+    clicks = np.add.reduceat(feedback.click[order], lists.starts[:-1], dtype=np.int32)
+    eager = (2 * clicks > lengths) & (lengths >= SWEPT_LENGTH)
+    swept = eager & (clicks == lengths)
+    if np.count_nonzero(swept) <= max(np.count_nonzero(eager & ~swept), 1) or not clicks[~swept].any():
+        return lists, feedback
+    marked = np.empty(len(rows), bool)
+    marked[order] = np.repeat(swept, lengths)
+    rows.drop({"in a list whose every item was clicked, as by a robot": marked})
+    rows.reading.notes[:] = notes
+    return arrange(rows, grid), read_feedback(rows)
 
 
 def with_features(log: Log, encoder: Encoder) -> Log:

@@ -14,6 +14,7 @@ from clickrank.bias.counts import Countable, Totals
 from clickrank.bias.rates import Sums, key_columns
 from clickrank.errors import InputError
 from clickrank.log import Encoder, Log, read_log
+from clickrank.log.columns import varies_within_lists
 from clickrank.model.calibration import Calibration
 from clickrank.model.evaluation import predicted_lift
 from clickrank.model.ledger import Ledger
@@ -200,6 +201,11 @@ def _check_trainable(log: Log, ranker: str, settings: Settings) -> None:
         raise InputError(
             f"{log.name} has no feature to rank by. "
             f"Add columns that describe each item, or rank by corrected click rates with rates=.{left_out}"
+        )
+    if log.has_lists and not settings.rates and not any(varies_within_lists(c, log.starts) for c in log.columns()):
+        raise InputError(
+            f"No feature of {log.name} differs between the items of a list, so there is nothing to rank them by. "
+            "Add columns that describe each item, or rank by corrected click rates with rates=."
         )
     if log.click is not None and not np.any(log.click & ~log.pinned):
         raise InputError(f"{log.name} has no click on a row that is not pinned. Check which column click= names.")

@@ -65,7 +65,7 @@ def test_several_files_are_one_log(shell, world):
 
 def test_fit_gives_the_librarys_model_with_or_without_a_report(shell, world):
     expected = clickrank.fit(clickrank.read_log("log.csv"), trees=3, leaves=4, seed=5).predict(world.table)
-    for extra in "--no-lift", "", "--report r.html":
+    for extra in "--no-lift", "--lift", "--report r.html":
         result = shell.json(f"fit log.csv -o m --trees 3 --leaves 4 --seed 5 {extra}")
         np.testing.assert_array_equal(clickrank.load("m").predict(world.table), expected)
         assert (result["bias"]["table"][1]["low"] is not None) == (extra != "--no-lift")

@@ -26,9 +26,10 @@ def test_evaluate_takes_columns_and_a_curve(shell):
 
 
 def test_fit_shows_and_keeps_the_lift_unless_told_not_to(shell):
-    assert "than production's order on clicks" in shell.words("fit log.csv -o m --trees 0")
+    assert "than production's order on clicks" in shell.words("fit log.csv -o m --trees 0 --lift")
     assert clickrank.load("m").lift.folds == 5
-    assert shell.json("fit log.csv -o m --trees 0 --no-lift")["lift"] is None
+    assert shell.json("fit log.csv -o m --no-lift")["lift"] is None
+    assert shell.json("fit log.csv -o m --trees 0")["lift"] is None
 
 
 def test_a_log_that_cannot_be_judged_still_gives_a_model(shell, world):
@@ -38,7 +39,7 @@ def test_a_log_that_cannot_be_judged_still_gives_a_model(shell, world):
 
 
 def test_the_lift_does_not_change_the_curve_that_a_correction_asks_for(shell):
-    shell.ok("fit log.csv -o m --trees 0 --debias regression-em")
+    shell.ok("fit log.csv -o m --trees 0 --lift --debias regression-em")
     assert clickrank.load("m").bias.estimator == "regression-em"
 
 

@@ -70,7 +70,7 @@ def test_outputs_are_checked_before_any_work(shell, line, message):
 
 
 @pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt(), 130), (InputError("The disk is full."), 2)])
-@pytest.mark.parametrize("stage", ["clickrank.report.page.render", "numpy.savez_compressed"])
+@pytest.mark.parametrize("stage", ["clickrank.report.page.render", "zipfile.ZipFile.writestr"])
 def test_a_run_that_is_cut_short_leaves_the_old_model(shell, monkeypatch, stage, failure, status):
     def fail(*arguments, **options):
         raise failure
@@ -87,7 +87,9 @@ def test_rank_names_the_file_that_lacks_a_feature(shell, world):
     assert "c.csv has no column 'f2'" in shell.mistake("rank shop.model c.csv -o out.csv")
 
 
-@pytest.mark.parametrize(("value", "output"), [([1, 2], "out.csv"), (b"\0", "out.jsonl"), (float("inf"), "out.jsonl")])
+@pytest.mark.parametrize(
+    ("value", "output"), [({"a": 1}, "out.csv"), (b"\0", "out.jsonl"), (float("inf"), "out.jsonl")]
+)
 def test_rank_refuses_a_format_that_would_lose_a_column(shell, world, value, output):
     world.table.head(8).with_columns(extra=pl.lit(value)).write_parquet("c.parquet")
     assert "'extra'" in shell.mistake(f"rank shop.model c.parquet -o {output}")

@@ -26,7 +26,11 @@ SavedBias = Annotated[
     ),
 ]
 WithLift = Annotated[
-    bool, typer.Option("--lift/--no-lift", help="Predict the lift over production, which takes further training.")
+    bool | None,
+    typer.Option(
+        "--lift/--no-lift",
+        help="Predict the lift over production, by further training. On, except with --trees and no --report.",
+    ),
 ]
 
 
@@ -34,7 +38,7 @@ def fit(
     sources: LogPaths,
     *,
     output: Annotated[Path, output_option("MODEL", "Where to save the model.")],
-    lift: WithLift = True,
+    lift: WithLift = None,
     report: Report = None,
     as_json: Json = False,
     log_options: LogOptions,
@@ -48,6 +52,8 @@ def fit(
     )
     _, debias = choose(training.get("ranker", DEFAULT_RANKER), training.get("debias"))
     check_one_curve(bias, bias_options)
+    if lift is None:
+        lift = report is not None or training.get("trees") is None
 
     import clickrank
     from clickrank.api import predicted_lift

@@ -63,9 +63,8 @@ def update(
             (layout, str(position), *(percent(share, 1) for share in shares))
             for layout, position, *shares in top.rows()
         ]
-        terminal.show(
-            [Heading("How the curve moved"), Table(("Layout", "Position", "Before", "After", "Change"), rows)]
-        )
+        title = "How the curve moved" if result.accepted else "How the curve would have moved"
+        terminal.show([Heading(title), Table(("Layout", "Position", "Before", "After", "Change"), rows)])
     terminal.show(
         [Heading("The model was updated" if result.accepted else "The model is unchanged"), Notes(result.notes)]
     )

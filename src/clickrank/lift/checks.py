@@ -87,6 +87,7 @@ def sensitivity(shown: Shown, examination: Floats, lift_under: Callable[[Floats]
     used = np.flatnonzero(
         (slots.layout == np.bincount(shown.layout).argmax()) & (np.bincount(shown.slot, minlength=len(slots)) > 0)
     )
+    used = used[slots.page[used] == slots.page[used].min()]  # later, the reported curve includes the page's reach
     landmark = used[np.abs(slots.position[used] - LANDMARK).argmin()]
     lifts = [round(lift_under(examination**power), 10) for power in POWERS]
     flips = [

@@ -32,8 +32,8 @@ HABIT_NOTES = {
     "satisfaction": "The shuffled lists suggest that users stop once they have found something good.",
 }
 UNCHECKED = (
-    "Without shuffled lists the log cannot show whether users stop after a good item or trust the top slots. Either "
-    "would lower the lift, so the interval allows for both."
+    "It takes {} clicks on shuffled lists to show whether users stop after a good item or trust the top slots, and "
+    "this log has {}. Either would lower the lift, so the interval allows for both."
 )
 CUT = (
     "The lists seem to be cut at their last click, so any other order would seem to move that click up. No interval "
@@ -189,7 +189,10 @@ class ClickJudge(Judge):
         if self.design.cut:
             notes.append(CUT)
         elif not self.habit_draws:
-            notes.append(UNCHECKED)
+            log = self.whole
+            assert log.click is not None
+            clicks = np.count_nonzero(log.click & ~log.pinned & self.design.shuffled[log.list_of_row])
+            notes.append(UNCHECKED.format(HABIT_CLICKS, clicks or "none"))
         return [*notes, *self.habit_notes]
 
 

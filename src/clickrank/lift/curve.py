@@ -34,8 +34,9 @@ class Curves:
             faint = self.examination ** (FAINT if self.evidence == "features" else 0)
             self.extremes, self._noise = [faint, flat, self.examination / margin], self._noise * 0
             self.notes.append(
-                "The log has no shuffled lists or repeats to measure position bias on, so the interval spans every "
-                "plausible curve. Shuffling a few percent of the lists would narrow it."
+                "The curve was not measured on shuffled lists or repeats, so the interval spans every plausible curve. "
+                + ("More shuffled lists" if log.randomized.any() else "Shuffling a few percent of the lists")
+                + " would narrow it."
             )
 
     def errors(self, slopes: Floats) -> Floats:

@@ -4,7 +4,7 @@ import pytest
 
 import clickrank
 from clickrank.trees import examples as module
-from clickrank.trees.additive import fit_start
+from clickrank.trees.additive import LinearTerms, Start, fit_start
 from clickrank.trees.bins import NUMERIC_BINS, bin_features
 from clickrank.trees.examples import Examples, fold, sample
 from clickrank.trees.forest import Forest
@@ -106,3 +106,17 @@ def test_fixing_a_feature_gives_the_scores_of_rows_that_have_that_value():
     fixed = Forest([with_feature_fixed(tree, 1, 0.3) for tree in forest.trees], 5).predict(matrix)
     matrix[:, 1] = 0.3
     assert fixed == pytest.approx(forest.predict(matrix))
+
+
+def test_features_that_are_missing_together_share_one_term():
+    table = clickrank.simulate(200, features=4).table
+    gaps = {"f0": 3, "f1": 3, "f2": 5}
+    log = clickrank.read_log(
+        table.with_columns(pl.when(pl.col("item_id") % every > 0).then(name) for name, every in gaps.items())
+    )
+    binned = bin_features(log, np.arange(log.n_rows))
+    terms = LinearTerms(binned)
+    design, coefficients = terms.design(binned), np.arange(1.0, 7)
+    assert design.shape[1] == 4 + 2
+    start = Start(terms.tables(coefficients), np.zeros(0), 1.0)
+    np.testing.assert_allclose(start.score(binned), design @ coefficients, atol=1e-5)

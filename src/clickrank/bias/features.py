@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.log import Log, Slots
-from clickrank.trees.additive import backfit, linear_terms
+from clickrank.trees.additive import LinearTerms, backfit
 from clickrank.trees.bins import bin_features
 from clickrank.trees.blocks import threads_for_blocks
 from clickrank.trees.effects import single_effects
@@ -44,7 +44,8 @@ def hedged_curve(log: Log, seed: int = 0) -> FeatureCurve:
     coefficients, covariance = np.zeros(len(spreads)), np.diag(spreads**2)
     if len(examples.rows):
         binned = bin_features(log, examples.rows)
-        design = np.hstack((binned.matrix(*linear_terms(binned)), shapes.astype(np.float32)[log.slot[examples.rows]]))
+        of_slots = shapes.astype(np.float32)[log.slot[examples.rows]]
+        design = np.hstack((LinearTerms(binned).design(binned), of_slots))
         loss, base, no_direction = Softmax(examples), np.zeros(len(design)), np.zeros(design.shape[1])
         fit = fit_linear(design, loss, base, no_direction, fixed_spread=spreads)
         line = design @ fit.coefficients.astype(np.float32)

@@ -16,10 +16,10 @@ from clickrank.rankers.lambdamart import lambdas
 from clickrank.rankers.pointwise import Poisson, pointwise_examples
 from clickrank.rankers.task import Task, Trained
 from clickrank.rankers.xgboost_options import CONSTRAINTS, chosen_parameters, refusals, with_defaults
-from clickrank.trees.additive import Start, linear_terms
+from clickrank.trees.additive import LinearTerms, Start
 from clickrank.trees.bins import MISSING, MOST_CATEGORIES, Binned
 from clickrank.trees.boosting import Part, stalled
-from clickrank.trees.examples import Floats, sample
+from clickrank.trees.examples import sample
 from clickrank.trees.forest import Tree
 from clickrank.trees.xgboost_json import parse_trees
 
@@ -117,7 +117,7 @@ class LinearGrower(TreeGrower):
         from scipy import sparse
 
         binned = part.binned
-        blocks = [sparse.csr_array(binned.matrix(*linear_terms(binned)))]
+        blocks = [sparse.csr_array(LinearTerms(binned).design(binned))]
         for feature in _categorical(binned):
             levels = sparse.eye_array(binned.scales[feature].size, format="csr", dtype=np.float32)
             blocks.append(levels[binned.codes[feature]][:, MISSING + 1 :])
@@ -126,9 +126,7 @@ class LinearGrower(TreeGrower):
     def trees(self, model: Mapping[str, Any], training: Part) -> list[Tree]:
         """The intercept is left out, as no ranking depends on it."""
         binned, weights = training.binned, iter(model["learner"]["gradient_booster"]["model"]["weights"])
-        tables: dict[tuple[int, ...], Floats] = {}
-        for feature, term in zip(*linear_terms(binned), strict=True):
-            tables[feature,] = tables.get((feature,), 0) + next(weights) * term
+        tables = LinearTerms(binned).tables(weights)
         for feature in _categorical(binned):
             tables[feature,] = np.append(0, np.fromiter(weights, np.float64, binned.scales[feature].size - 1))
         return Start(tables, training.base, 1.0).trees(binned, *training.loss.derivatives(training.base))

@@ -4,13 +4,14 @@ The start is a table for each feature, and for a few pairs. Each table becomes o
 is a plain forest, and it sees only a feature's rank, so outliers do it no harm.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from clickrank.log import Log
 from clickrank.trees import peers
-from clickrank.trees.bins import MISSING, Binned, Matrix
+from clickrank.trees.bins import MISSING, NUMERIC_BINS, Binned, Matrix
 from clickrank.trees.blocks import threads_for_blocks
 from clickrank.trees.effects import Effect, histogram, pair_effects, single_effects, table_codes
 from clickrank.trees.examples import Examples, Floats, Indices
@@ -56,12 +57,35 @@ class Start:
         return trees
 
 
-def linear_terms(binned: Binned) -> tuple[list[int], list[Floats]]:
-    """A normal score for each numeric feature, then a mark of being missing for those that ever are."""
-    numeric = binned.numeric
-    gappy = [feature for feature in numeric if binned.scales[feature].counts[MISSING]]
-    marks = [(np.arange(binned.scales[feature].size) == MISSING).astype(np.float64) for feature in gappy]
-    return numeric + gappy, [binned.scales[feature].standardised() for feature in numeric] + marks
+class LinearTerms:
+    """A normal score for each numeric feature, then a mark of being missing for those that ever are.
+
+    Features that are missing in just the same rows, as the flags of one list are, share a mark that is as large as
+    theirs together.
+    """
+
+    def __init__(self, binned: Binned) -> None:
+        binned = binned.whole  # so that every part of it has the same terms
+        alike: dict[bytes, list[int]] = {}
+        for feature in binned.numeric:
+            if binned.scales[feature].counts[MISSING]:
+                alike.setdefault(np.packbits(binned.codes[feature] == MISSING).tobytes(), []).append(feature)
+        mark = np.arange(NUMERIC_BINS + 1) == MISSING
+        self._sizes = [scale.size for scale in binned.scales]
+        self._terms = [([feature], binned.scales[feature].standardised()) for feature in binned.numeric]
+        self._terms += [(features, mark * np.sqrt(len(features))) for features in alike.values()]
+
+    def design(self, binned: Binned) -> Matrix:
+        return binned.matrix([features[0] for features, _ in self._terms], [term for _, term in self._terms])
+
+    def tables(self, coefficients: Iterable[float]) -> dict[tuple[int, ...], Floats]:
+        """Each feature's table. It takes as many coefficients as there are terms."""
+        tables: dict[tuple[int, ...], Floats] = {}
+        for (features, term), coefficient in zip(self._terms, coefficients, strict=False):
+            for feature in features:
+                share = coefficient / len(features) * term[: self._sizes[feature]]
+                tables[feature,] = tables.get((feature,), 0) + share
+        return tables
 
 
 def fit_start(binned: Binned, examples: Examples, log: Log) -> Start:
@@ -72,8 +96,8 @@ def fit_start(binned: Binned, examples: Examples, log: Log) -> Start:
 
 
 def _fit(binned: Binned, examples: Examples, cluster: Indices) -> Start:
-    features, terms = linear_terms(binned)
-    design = binned.matrix(features, terms)
+    terms = LinearTerms(binned)
+    design = terms.design(binned)
     direction = production_direction(design, examples)
     nothing = np.zeros(len(design))
     beta = fit_linear(design, Softmax(examples), nothing, direction).coefficients
@@ -100,8 +124,8 @@ def _fit(binned: Binned, examples: Examples, cluster: Indices) -> Start:
         beta, scores = refit_line(beta, scores)
 
     tables = {effect.features: effect.table for effect in effects}
-    for feature, term, coefficient in zip(features, terms, beta, strict=True):
-        tables[feature,] = tables.get((feature,), 0) + coefficient * term
+    for features, line in terms.tables(beta).items():
+        tables[features] = tables.get(features, 0) + line
     return Start(tables, scores, noise)
 
 

@@ -57,6 +57,10 @@ class Binned:
     def numeric(self) -> list[int]:
         return [feature for feature, scale in enumerate(self.scales) if scale.edges is not None]
 
+    @property
+    def whole(self) -> "Binned":
+        return self.part_of[0].whole if self.part_of else self
+
     def take(self, keep: NDArray[np.bool_]) -> "Binned":
         return Binned(self.scales, np.compress(keep, self.codes, axis=1), (self, np.flatnonzero(keep)))
 

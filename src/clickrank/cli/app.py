@@ -62,7 +62,7 @@ class _LightGbmAlone:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit the terminal's encoding
-    sys.meta_path.insert(0, _LightGbmAlone())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _LightGbmAlone())
     try:
         app(prog_name="clickrank")
     finally:

@@ -142,5 +142,7 @@ class Summary(NamedTuple):
     def block(self) -> NDArray[np.float32]:
         """Every column at once, which for a few rows is much quicker."""
         octets = self.flags.astype("<u8").view(np.uint8).reshape(-1, 8)
-        flags = np.unpackbits(octets, axis=1, count=self.n_flags, bitorder="little")
-        return np.column_stack((flags + 0 * self.count[:, None], self.count, self.other))
+        block = np.unpackbits(octets, axis=1, count=self.n_flags + 2, bitorder="little").astype(np.float32)
+        block[np.isnan(self.count)] = np.nan
+        block[:, -2], block[:, -1] = self.count, self.other
+        return block

@@ -120,7 +120,8 @@ class Recipe:
         if judging is not None:
             judged, judged_codes = judging.examples, judging.binned
             base = start.score(judged_codes) + self._earlier_scores(judged)
-            held_out = Part(judged_codes, (self.make_judge or self.make_loss)(judged), base, judged.rows)
+            judge = (self.make_judge or self.make_loss)(judged)
+            held_out = Part(judged_codes, judge, base, judged.rows, luck=start.dispersion)  # one click's worth
 
         gradient, hessian = part.loss.derivatives(part.base)
         clicks = peers.total(learned.target.sum()) / start.dispersion
@@ -141,8 +142,7 @@ class Recipe:
         grown, curve = self.booster(part, rounds, parameters, unit, held_out)
         training = Training(rounds)
         if held_out is not None:
-            # The fewest trees that come within one click's worth of the best: a smaller gain is luck.
-            rounds = int(np.argmax(np.array(curve) <= min(curve) + start.dispersion))
+            rounds = held_out.enough_rounds(curve)
             measured = tuple((np.array(curve) / peers.total(held_out.loss.total)).tolist())
             training = Training(rounds, measure=held_out.loss.measure, learning_curve=measured)
             grown = grown[:rounds]

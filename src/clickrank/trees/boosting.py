@@ -54,6 +54,11 @@ class Part:
     loss: Loss
     base: Floats  # the scores before the first tree
     rows: Indices  # in the log
+    luck: float = 0.0  # a fall in the loss that is smaller than this means nothing
+
+    def enough_rounds(self, curve: Sequence[float]) -> int:
+        """The fewest after which the loss of these held-out rows is as good as at its best."""
+        return int(np.argmax(np.array(curve) <= min(curve) + self.luck))
 
 
 Booster = Callable[[Part, int, Mapping[str, Any], float, Part | None], tuple[list[Tree], list[float]]]
@@ -89,7 +94,7 @@ def boost(
     """Return the trees and the held-out loss before each round and after the last.
 
     `unit` is the amount of gradient that says as much as one click. With `held_out`, growth ends once its loss has
-    stopped falling, and the trees after the best round may be left off.
+    stopped falling, and the trees beyond its `enough_rounds` may be left off.
     """
     import lightgbm
 
@@ -118,6 +123,5 @@ def boost(
             if stalled(curve):
                 break
     booster.free_network()
-    # Nobody wants the trees that came after the best round.
-    text = booster.model_to_string(max(int(np.argmin(curve)), 1) if held_out else None)
+    text = booster.model_to_string(max(held_out.enough_rounds(curve), 1) if held_out else None)
     return grown_trees(parse_trees(text), scales), curve

@@ -190,6 +190,8 @@ def ranked_and_columns(
 
 def prepare(model: Model, source: Any, **options: Any) -> Log | LargeLog:
     """`Model.prepare` for a source of any size."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model, not {type(model).__name__}. Open a saved one with clickrank.load.")
     if isinstance(source, Log | LargeLog):
         return read_log(source, **options)
     return read_log(source, like=model.reading, **options)

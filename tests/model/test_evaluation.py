@@ -109,3 +109,24 @@ def test_mistakes(world, scores, options, message):
 def test_a_log_without_lists_cannot_be_judged(world):
     with pytest.raises(InputError, match="no list_id"):
         clickrank.evaluate("f0", world.table.drop("list_id", "query"))
+
+
+def test_scores_that_give_away_the_feedback_are_refused(world):
+    with pytest.raises(InputError, match="'dwell' gives away the feedback"):
+        clickrank.evaluate("dwell", world.table.with_columns(dwell=pl.col("click") * pl.col("f1").abs()))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda table, _: clickrank.fit(table, objective=["click"]), "a measure's name"),
+        (lambda table, _: clickrank.fit(table, rates=["click"]), "the feedback itself"),
+        (lambda table, _: clickrank.fit(table, list_id="list_id"), "an option of read_log"),
+        (lambda table, _: clickrank.update("shop.model", table), "clickrank.load"),
+        (lambda table, model: clickrank.update(model, table, as_of="today"), "takes a datetime"),
+        (lambda table, model: model.predict(table.to_pandas().iloc[0]), "not Series"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_a_message(world, early, call, message):
+    with pytest.raises(InputError, match=message):
+        call(world.table, early)

@@ -19,6 +19,7 @@ from clickrank.bias.result import Bias
 from clickrank.errors import InputError, check_number
 from clickrank.log import Log, read_log
 from clickrank.log.hashing import Hashes, hash_ids, mix, seeded
+from clickrank.log.roles import named_column
 from clickrank.log.values import as_text
 from clickrank.trees.examples import Floats, level_of_layouts
 
@@ -116,8 +117,11 @@ def key_columns(log: Log, keys: Sequence[str]) -> tuple[str, ...]:
         raise InputError(f"Corrected rates need clicks at positions, and {log.name} has grades.")
     if not keys:
         raise InputError("A corrected rate needs at least one key, such as item_id.")
-    named = [log.reading.roles.get(key, key) for key in keys]
-    return tuple(dict.fromkeys(log.frame([name], np.zeros(0, np.int64)).columns[0] for name in named))
+    roles = log.reading.roles
+    columns = [named_column(log.features.table, roles.get(key, key), "key") for key in keys]
+    if feedback := [column for column in columns if column in map(roles.get, ("click", "purchase", "revenue"))]:
+        raise InputError(f"Column {feedback[0]!r} is the feedback itself, so no rate can be keyed on it.")
+    return tuple(dict.fromkeys(columns))
 
 
 def hash_keys(keys: pl.DataFrame) -> Hashes:

@@ -92,7 +92,7 @@ def _without_robots(rows: Rows, grid: Grid) -> tuple[Lists, Feedback]:
     clicks = np.add.reduceat(feedback.click[order], lists.starts[:-1], dtype=np.int32)
     eager = (2 * clicks > lengths) & (lengths >= SWEPT_LENGTH)
     swept = eager & (clicks == lengths)
-    if np.count_nonzero(swept) <= max(np.count_nonzero(eager & ~swept), 1) or not clicks[~swept].any():
+    if int(swept.sum()) <= max(int((eager & ~swept).sum()), 1) or not clicks[~swept].any():
         return lists, feedback
     marked = np.empty(len(rows), bool)
     marked[order] = np.repeat(swept, lengths)
@@ -179,7 +179,7 @@ def _without_fast_clocks(rows: Rows, times: Indices) -> Indices:
         return times
     late = counted(int(ahead.sum()), "list")
     rows.reading.note(f"A time far beyond all others is taken for a wrong clock, and counts as the latest ({late}).")
-    return np.minimum(times, times[~ahead].max())
+    return np.where(ahead, times[~ahead].max(), times)
 
 
 def _list_times(rows: Rows, times: Indices, starts: Indices) -> Indices | None:

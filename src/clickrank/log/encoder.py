@@ -19,6 +19,7 @@ from clickrank.log.values import (
     as_numbers,
     from_objects,
     from_pandas,
+    is_arrow,
     is_pandas,
     is_text,
 )
@@ -107,7 +108,7 @@ class Encoder:
             return self._from_pandas(candidates)
         if isinstance(candidates, pl.LazyFrame):
             return self._from_polars(candidates.collect())
-        if hasattr(candidates, "__arrow_c_stream__"):
+        if is_arrow(candidates):
             return self._from_polars(pl.DataFrame(candidates))
         if isinstance(candidates, list | tuple):
             return self._from_matrix(_as_objects(candidates))

@@ -20,7 +20,7 @@ from clickrank.log.formats.texts import HEAD_BYTES, is_blank, read_sheet, stream
 from clickrank.log.formats.workbook import read_workbook
 from clickrank.log.names import tidy_names
 from clickrank.log.table import File, Table, reading
-from clickrank.log.values import from_pandas, is_pandas, is_spark
+from clickrank.log.values import from_pandas, is_arrow, is_pandas, is_spark
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -149,7 +149,7 @@ def _as_frame(source: Any) -> pl.DataFrame:
     with reading(FRAME):
         if isinstance(source, pl.LazyFrame):  # once only: a join or a group-by need not give the same order twice
             return source.collect()
-        if hasattr(source, "__arrow_c_stream__"):
+        if is_arrow(source):
             return pl.DataFrame(source)
     raise InputError(f"Expected a path or a Polars, pandas or Arrow table, not {type(source).__name__}.")
 

@@ -4,7 +4,10 @@ However well an honest column predicts clicks, items that agree on it and were s
 clicks by chance. An item's click count or rate over the same rows leaves no room for chance.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from clickrank.log.codes import Codes, code_integers
 from clickrank.log.encoder import Floats
@@ -46,9 +49,9 @@ def tally_leak(values: Floats, log: Log) -> str | None:
 def counts_along_lists(values: Floats, events: Mask, log: Log) -> bool:
     """Catch the clicks so far in a list, with or without the row's own, and a mark on the row after a click."""
     later = np.flatnonzero(log.list_of_row[1:] == log.list_of_row[:-1]) + 1
-    values = np.nan_to_num(values)
-    moves = values[later] != values[later - 1]
-    for marked, rows in (moves, later), (moves, later - 1), (values[later] > 0, later - 1):
+    known = np.where(np.isnan(values), 0.0, values)
+    moves = known[later] != known[later - 1]
+    for marked, rows in (moves, later), (moves, later - 1), (known[later] > 0, later - 1):
         hits, total = np.count_nonzero(marked & events[rows]), np.count_nonzero(events[rows])
         if total < len(rows) / 2 and hits >= max(FEWEST_MOVES, RECALL * total, PRECISION * np.count_nonzero(marked)):
             return True
@@ -66,7 +69,7 @@ def _keys(log: Log) -> dict[str, Codes]:
     return keys
 
 
-def _too_steady(values: Floats, shown: Floats, events: Floats) -> bool:
+def _too_steady(values: Floats, shown: NDArray[Any], events: NDArray[Any]) -> bool:
     """Pair each key with the nearest in value that was shown as often, and compare their feedback."""
     order = np.lexsort((values, shown))
     shown, events = shown[order], events[order]

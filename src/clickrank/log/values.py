@@ -59,6 +59,11 @@ def is_pandas(table: object) -> bool:
     return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
 
 
+def is_arrow(table: object) -> bool:
+    """Tell any table that offers Arrow's stream. A series offers it too, but is one column or one row."""
+    return hasattr(table, "__arrow_c_stream__") and getattr(table, "ndim", 2) == 2 and not isinstance(table, pl.Series)
+
+
 def is_spark(table: object) -> bool:
     """Tell a Spark frame without importing PySpark."""
     return "pyspark.sql" in sys.modules and isinstance(table, sys.modules["pyspark.sql"].DataFrame)
@@ -105,7 +110,9 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
-        raise InputError(f"Column {column.name!r} holds values of type {column.dtype}, where text or numbers belong.")
+        raise InputError(
+            f"Column {column.name!r} holds values of type {column.dtype.base_type()}, where text or numbers belong."
+        )
     text = column.cast(pl.String).alias("text")
     if not text.str.contains(UNTIDY).any():
         return text.alias(column.name)
@@ -140,7 +147,7 @@ def as_numbers(column: pl.Series, wanted: str = "a number") -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if not is_text(dtype):
-        raise InputError(f"Column {column.name!r} holds values of type {dtype}, where {wanted} belongs.")
+        raise InputError(f"Column {column.name!r} holds values of type {dtype.base_type()}, where {wanted} belongs.")
     numbers, bad = parse_numbers(column)
     refuse(column, bad, f"is not {wanted}. Correct it, or leave it empty if it is unknown")
     return numbers

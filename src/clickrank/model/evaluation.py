@@ -143,6 +143,11 @@ def named_scores(log: Log, given: str | ArrayLike, keyword: str) -> tuple[str, F
         column = named_column(table, given, keyword)
         if column in map(log.reading.roles.get, MEASURES):
             raise InputError(f"Column {column!r} is the feedback itself, which no ranker knows. Name one of scores.")
+        if (reason := log.reading.left_out.get(column, "")).startswith("gives away"):
+            raise InputError(
+                f"Column {column!r} {reason}. No ranker knows that, so its lift would be false. "
+                "If these are honest scores, name the column in features=."
+            )
         name, subject = f"the order of {column}", f"Column {column!r}"
         scores = log.matrix(encoder=Encoder((column,)))[:, 0].astype(np.float64)
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
+from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
@@ -180,6 +181,8 @@ def settings_for(ranker: str, debias: str | None, given: Mapping[str, Any]) -> S
     for name in given:
         passed_on = OWN in method.options and name not in shared
         if name not in (*COMMON_SETTINGS, *method.options) and not passed_on:
+            if name in signature(read_log).parameters:
+                raise InputError(f"{name}= is an option of read_log. Read the log with it, and pass that log.")
             known = ", ".join(option for option in (*method.options, *COMMON_SETTINGS) if option != OWN)
             raise InputError(f"The ranker {ranker!r} has no option {name!r}. It takes: {known}.")
     own = {name: value for name, value in given.items() if name not in shared}

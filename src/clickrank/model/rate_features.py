@@ -46,7 +46,7 @@ class Tally:
         return cls(log, rates, tuple(hash_keys(log.frame(columns)) for columns in rates), values)
 
     def sums(self, lists: NDArray[np.bool_]) -> tuple[Sums, ...]:
-        rows = np.flatnonzero(lists[self.log.list_of_row]) if self.rates else []
+        rows = np.flatnonzero(lists[self.log.list_of_row]) if self.rates else np.zeros(0, np.int64)
         return tuple(Sums.of(keys[rows], self.values[rows]) for keys in self.keys)
 
     def nothing(self) -> tuple[Sums, ...]:
@@ -59,7 +59,7 @@ class Tally:
 
     def for_training(self, before: Sequence[Sums]) -> Log:
         """The log with the rates as features. Each row's are from `before` and from the lists before its own."""
-        added = {}
+        added: dict[str, Floats] = {}
         for columns, keys, known in zip(self.rates, self.keys, before, strict=True):
             whole = Sums.pooled([known, Sums.of(keys, self.values)], [1, 1])
             rates = whole.rates(known.at(keys) + earlier_sums(self.log, keys, self.values))
@@ -69,7 +69,7 @@ class Tally:
 
 def look_up(rates: Keys, sums: Sequence[Sums], frames: Sequence[pl.DataFrame]) -> dict[str, Floats]:
     """The rate features for rows whose keys are in `frames`. A key that was never seen gets the mean rate."""
-    found = {}
+    found: dict[str, Floats] = {}
     for columns, known, frame in zip(rates, sums, frames, strict=True):
         found |= dict(zip(rate_names(columns, known), known.rates(known.at(hash_keys(frame))).T, strict=True))
     return found

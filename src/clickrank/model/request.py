@@ -18,7 +18,7 @@ from clickrank.log.hashing import hash_ids
 from clickrank.log.names import find_column, no_such_column
 from clickrank.log.slots import MAX_POSITION, as_places
 from clickrank.log.times import as_times
-from clickrank.log.values import BadValueError, as_text, from_objects, from_pandas, is_pandas, refuse
+from clickrank.log.values import BadValueError, as_text, from_objects, from_pandas, is_arrow, is_pandas, refuse
 from clickrank.model.ranking import role_column
 from clickrank.rankers.neural.dpin import DpinScorer, Requests
 from clickrank.rankers.neural.histories import NO_TIME, Histories, as_stored
@@ -38,7 +38,7 @@ class Request:
         self.model, self.scorer = model, scorer
         if isinstance(candidates, pl.LazyFrame):
             candidates = candidates.collect()
-        elif hasattr(candidates, "__arrow_c_stream__") and not is_pandas(candidates):
+        elif is_arrow(candidates) and not is_pandas(candidates):
             candidates = candidates if isinstance(candidates, pl.DataFrame) else pl.DataFrame(candidates)
         self.candidates, self.matrix = candidates, model.encoder.matrix(candidates)
         self.labels = {str(label): label for label in getattr(candidates, "columns", ())}

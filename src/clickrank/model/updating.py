@@ -56,6 +56,8 @@ def update(
     check_number("attribution_days", attribution_days, 0, 3650)
     if decay is not None:
         check_number("decay", decay, 0.01, 1)
+    if as_of is not None and not isinstance(as_of, datetime):
+        raise InputError(f"as_of takes a datetime, not {as_of!r}.")
     log = model.prepare(log)
     _check_alike(model, log)
     log = log.with_encoder(model.own_encoder.extended(log.encoder))
@@ -129,8 +131,8 @@ class _Intake:
         return int(self.marks[self.days == self.days.max()].min())
 
     def part(self, lists: Mask) -> "_Intake":
-        per_list = (self.marks, self.days, self.settled, self.covered)
-        return _Intake(self.model, self.log.take(lists), *(values[lists] for values in per_list))
+        per_list = self.marks[lists], self.days[lists], self.settled[lists], self.covered[lists]
+        return _Intake(self.model, self.log.take(lists), *per_list)
 
     def apply(self, trees: int | None, train: bool = True) -> Model:
         model, log, before = self.model, self.log, self.model.ledger

@@ -28,4 +28,4 @@ def expected_worth(conversion: Forest, log: Log, total: float) -> Floats:
     """For each row, 0 without a click, and otherwise the click's expected share of `total`."""
     rows, worth = clicked_rows(log), np.zeros(log.n_rows)
     worth[rows] = np.exp(conversion.predict(log.matrix(rows)))
-    return worth * (total / worth.sum())
+    return worth * (total / float(worth.sum()))

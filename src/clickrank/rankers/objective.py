@@ -55,6 +55,8 @@ def choose_objective(log: Log, stated: "str | Mapping[str, float] | Objective | 
     if stated is None:
         return _default(log)
     weights = _parse(stated) if isinstance(stated, str) else stated.weights if isinstance(stated, Objective) else stated
+    if not isinstance(weights, Mapping):
+        raise InputError(f"The objective is a measure's name or a mix such as click=1,purchase=20, not {stated!r}.")
     for measure, weight in weights.items():
         check_choice("objective", measure, MEASURES if "label" not in weights or len(weights) > 1 else ("label",))
         if getattr(log, measure) is None:

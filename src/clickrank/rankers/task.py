@@ -55,7 +55,7 @@ class Settings:
     def to_json(self) -> dict[str, Any]:
         """Parameters that are objects, such as a user's own network, are not kept."""
         given = {field.name: getattr(self, field.name) for field in fields(self)}
-        plain = str | int | float | list | tuple | dict | np.generic
+        plain = (str, int, float, list, tuple, dict, np.generic)
         given["parameters"] = {name: value for name, value in self.parameters.items() if isinstance(value, plain)}
         return dict(json.loads(json.dumps(given, default=lambda value: np.asarray(value).tolist())))
 

@@ -3,8 +3,8 @@
     python -m benchmarks.scale FOLDER [--seed N] [--parts write fit tenths lightgbm spark bias] [--share X]
 
 FOLDER needs 12 GB. The logs are written there once and are left for further runs. Each command is a process of its
-own, and its memory is its peak resident size. LightGBM gets 100 trees of lambdarank with positions, on about as many days as
-keep it within 4 GB, loaded as sparingly as it allows: only the lists with a click, straight into one float32 matrix.
+own, and its memory is its peak resident size. LightGBM gets 100 trees of lambdarank with positions, on about as many
+days as keep it within 4 GB. They are loaded sparingly: only the lists with a click, straight into one float32 matrix.
 """
 
 import argparse

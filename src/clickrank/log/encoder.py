@@ -194,7 +194,7 @@ class Encoder:
 
     def _block(self, source: str, flat: Flat) -> Floats:
         wanted = [self.derived[self.names[at]][1] for at in self._places[source]]
-        return self.summary(source, flat).block()[:, wanted]
+        return self.summary(source, flat).block()[:, _span(wanted)]
 
     def _by_name(self, source: str, flat: Flat) -> dict[str, Floats]:
         return dict(zip((self.names[at] for at in self._places[source]), self._block(source, flat).T, strict=True))
@@ -288,10 +288,15 @@ class Encoder:
                 raise error from None
         dtype = np.result_type(np.float32, block, *{values.dtype for values in rest.values()})
         matrix = np.empty((len(block), len(self.names)), dtype)
-        matrix[:, [self._places[self.sources[at]][0] for at in plain]] = block
+        matrix[:, _span([self._places[self.sources[at]][0] for at in plain])] = block
         for source, encoded in rest.items():
-            matrix[:, self._places[source] if encoded.ndim == 2 else self._places[source][0]] = encoded
+            matrix[:, _span(self._places[source]) if encoded.ndim == 2 else self._places[source][0]] = encoded
         return matrix
+
+
+def _span(places: list[int]) -> slice | list[int]:
+    """Columns that lie side by side are copied several times as fast as a slice."""
+    return slice(places[0], places[-1] + 1) if places and places == list(range(places[0], places[-1] + 1)) else places
 
 
 def _as_objects(rows: Sequence[Any]) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from clickrank.errors import InputError
 from clickrank.log.distinct import Distinct, distinct_values
-from clickrank.log.members import Flat
+from clickrank.log.members import Flat, is_list
 from clickrank.log.names import is_unnamed, literal
 from clickrank.log.times import TIME_NAME, as_times
 from clickrank.log.values import BadValueError, is_text
@@ -115,9 +115,9 @@ class Table:
         return distinct
 
     def glimpse(self, name: str, rows: Indices) -> pl.Series:
-        """A few values from all over these rows, to tell what a column holds. Plain numbers need no reading."""
+        """A few values from all over these rows, to tell what a column holds. Numbers and lists need no reading."""
         dtype = self.schema[name]
-        if dtype.is_numeric() and not TIME_NAME.search(name):
+        if is_list(dtype) or (dtype.is_numeric() and not TIME_NAME.search(name)):
             return pl.Series(name, [], dtype)
         some = rows[:: len(rows) // GLIMPSE + 1]
         if is_text(dtype) and isinstance(self.data, pl.LazyFrame):  # it will be needed again in this form

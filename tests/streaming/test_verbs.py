@@ -100,6 +100,8 @@ def test_evaluation_leaves_out_the_lists_that_were_drawn_for_training(shop, larg
     model = clickrank.fit(clickrank.read_log(shop.table, memory="14MB"), trees=10)
     found = clickrank.evaluate(model, large)
     assert 1000 < found.trained_on == len(model.trained_on) < 4000
+    recomputed = shop.table.with_columns(pl.col("^f\\d+$") * 1.1)
+    assert clickrank.evaluate(model, recomputed, memory="14MB").trained_on == pytest.approx(found.trained_on, rel=0.01)
     assert found.folds == 0
     assert "rests on a random" in found.notes[0]
     assert found.lift["click"].low < shop.true_lift(model.predict(shop.table))["click"] < found.lift["click"].high

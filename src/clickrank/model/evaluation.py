@@ -25,7 +25,7 @@ from clickrank.metrics.arrays import numbers
 from clickrank.model.crossfit import CrossFit, Scoring
 from clickrank.model.model import Model
 from clickrank.model.placement import placement_scores
-from clickrank.model.seen import altered_lists, seen_lists
+from clickrank.model.seen import seen_lists
 from clickrank.progress import advance
 from clickrank.rankers.objective import MEASURES, Objective, choose_objective
 
@@ -73,8 +73,8 @@ def evaluate(
 
     goal = model.objective if objective is None else choose_objective(log, objective)
     scoring: Scoring = placement_scores if placement else scores_for
-    seen, curve = seen_lists(log, model.own_encoder, model.trained_on), curve_for(log, bias, seed)
-    seen |= altered_lists(log, model.ledger.traces, seen)
+    seen = seen_lists(log, model.own_encoder, model.trained_on, model.ledger.traces)
+    curve = curve_for(log, bias, seed)
     if np.count_nonzero(~seen) < min(NEW_SHARE * log.n_lists, NEW_LISTS):
         found = _cross_fitted(log, model, curve, goal, scoring, against, seed)
         return _noted(found, "The model was trained on this log.")

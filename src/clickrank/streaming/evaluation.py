@@ -12,6 +12,7 @@ from clickrank.bias.knots import Flags
 from clickrank.errors import InputError, check_count
 from clickrank.lift import Evaluation
 from clickrank.log import Encoder, Log
+from clickrank.log.hashing import Hashes
 from clickrank.log.reading import counted
 from clickrank.log.roles import named_column, option
 from clickrank.model import Model, evaluation
@@ -36,8 +37,11 @@ def evaluate(
         elif scores is not None and not isinstance(scores, Model):
             raise InputError(f"{log.name} is read in parts, so {keyword} must be a Model or the name of a column.")
     rows, seen, unseen = log.n_rows, 0, None
-    if isinstance(model, Model) and seen_lists(log.pilot, model.own_encoder, model.trained_on).any():
-        unseen = partial(_unseen, model.own_encoder, model.trained_on)
+    if isinstance(model, Model):
+        unseen = partial(_unseen, model.own_encoder, model.trained_on, model.ledger.traces)
+    if unseen is None or unseen(log.pilot).all():
+        unseen = None
+    else:
         found_new = log.total("Finding the new lists", partial(_size, unseen), features="shared")
         assert found_new is not None
         new, rows = found_new.tolist()
@@ -63,8 +67,8 @@ def _share(log: LargeLog, rows: int) -> float:
     return min(1, log.budget.room / (rows * (ROW + VALUE * len(log.pilot.encoder.names))))
 
 
-def _unseen(encoder: Encoder, marks: Marks, log: Log) -> Flags:
-    return ~seen_lists(log, encoder, marks)
+def _unseen(encoder: Encoder, marks: Marks, traces: Hashes, log: Log) -> Flags:
+    return ~seen_lists(log, encoder, marks, traces)
 
 
 def _size(lists: Callable[[Log], Flags], log: Log) -> np.typing.NDArray[np.int64]:

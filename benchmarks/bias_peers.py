@@ -1,8 +1,7 @@
 """The bias curve from 10 million impressions with repeats, beside ultr-bias-toolkit and CLAX.
 
-    python -m venv /tmp/bias-peers
-    /tmp/bias-peers/bin/pip install torch==2.13.0 jax==0.7.1 ultr-bias-toolkit clax-models pyarrow
-    python -m benchmarks.bias_peers /tmp/bias-peers/bin/python [FIRST_SEED] [--seeds N] [--bumpy] [--only PEER ...]
+    make .bench/ready
+    python -m benchmarks.bias_peers .bench/peers/bin/python [FIRST_SEED] [--seeds N] [--bumpy] [--only PEER ...]
 
 Everybody starts from a data frame in memory, after imports. Our time includes `read_log` and the intervals, and our
 kernels are compiled beforehand. Error is the mean over all slots but the first of |estimate / truth - 1|.

@@ -1,8 +1,7 @@
 """The linear rankers' speed and loss, beside Vowpal Wabbit, xLearn and scikit-learn.
 
-    python -m venv /tmp/linear-peers
-    /tmp/linear-peers/bin/pip install vowpalwabbit xlearn numpy
-    python -m benchmarks.linear_speed [SEED] --peers /tmp/linear-peers/bin/python [--ranker NAME ...] [--rows N]
+    make .bench/ready
+    python -m benchmarks.linear_speed [SEED] --peers .bench/peers/bin/python [--ranker NAME ...] [--rows N]
 
 ftrl, ffm   From a text file of 20 fields of hashed ids to a saved model, each tool with its own format. FTRL has the
             same rates and penalties on both sides. The machines have 4 factors, 3 epochs and their own default rates.

@@ -1,4 +1,4 @@
-"""Logs of a few repeated lists, judged under a supplied curve, whose lift can be worked out by hand."""
+"""Logs of a few repeated lists, judged under a supplied curve, whose lift follows from plain arithmetic."""
 
 import json
 

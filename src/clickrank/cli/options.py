@@ -118,16 +118,16 @@ TRAINING = Group(
             "GOAL", "click, purchase, revenue, or a mix such as click=1,purchase=20. Default: a mix that suits the log."
         ),
         "split": Flag("BY", "How to hold out lists to decide when to stop: auto, time, user, query or list."),
-        "trees": Flag("N", "Grow exactly this many trees, and hold nothing out.", int),
+        "trees": Flag("N", "Boost exactly this many trees after the additive start, and hold nothing out.", int),
         "leaves": Flag("N", "The most leaves in a tree.", int),
         "learning_rate": Flag("RATE", "How far each tree moves the scores.", float),
         "pair_weights": Flag(
             "A,B,C",
-            "For lambdamart, the weights of click over none, purchase over none and purchase over click.",
+            "For the lambda gradient, the weights of click over none, purchase over none and purchase over click.",
             parse=flags.numbers,
             example="1,50,50",
         ),
-        "pair_metric": Flag("NAME", "For lambdamart, what weighs a pair: ndcg or map."),
+        "pair_metric": Flag("NAME", "For the lambda gradient, what weighs a pair: ndcg or map."),
         "rates": Flag(
             "KEYS",
             "Add position-corrected click rates by these columns as features. Repeat it for several keys.",

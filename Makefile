@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint bench lock
 
 demo: .venv/runtime
 	$(BIN)/clickrank demo demo-output
@@ -15,8 +15,40 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Every figure in docs/benchmarks.md. It takes some hours, and needs ../shared/data, Java, wrk, GNU time and 12 GB of disk.
+BENCH := $(BIN)/python -m benchmarks
+PEERS := .bench/peers/bin/python
+bench: .venv/dev .bench/ready
+	for suite in evidence features real expedia purchases methods; do $(BENCH).accuracy $$suite || exit; done
+	$(BENCH).training
+	$(BENCH).scoring
+	$(BENCH).startup
+	$(BENCH).bias_accuracy 20000
+	$(BENCH).bias_peers $(PEERS) 9000
+	$(BENCH).bias_peers $(PEERS) 9000 --seeds 10
+	$(BENCH).bias_peers $(PEERS) 9000 --seeds 10 --bumpy
+	$(BENCH).metrics
+	$(BENCH).lift
+	$(BENCH).choice
+	$(BENCH).rankers
+	$(BENCH).linear_speed --peers $(PEERS)
+	$(BENCH).neural corrections --lists 10000 --worlds 2
+	$(BENCH).neural habits --worlds 1
+	for suite in training positions ids; do $(BENCH).neural_speed $$suite --rechub $(PEERS) || exit; done
+	$(BENCH).reading
+	$(BENCH).serving
+	$(BENCH).scale .bench/logs
+	$(BENCH).scale_spark
+	$(BENCH).shapes --faces python --sizes usual tenfold --only read_log fit predict rank
+	$(BENCH).shapes --faces cli server --sizes tiny usual --shapes plain
+
+.bench/ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .bench/peers
+	$(PEERS) -m pip install -q -r benchmarks/peers.txt
+	touch $@
+
 lock: .venv/dev
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -25,7 +25,7 @@ def lists(*clicks, copies=50, **columns):
 
 
 def judged(table, **options):
-    log = clickrank.read_log(table)
+    log = clickrank.read_log(table, features=["score"])  # in lists this regular, it can look like a leak
     return clickrank.evaluate("score", log, bias=clickrank.estimate_bias(log, table=CURVE), **options)
 
 

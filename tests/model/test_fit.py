@@ -138,6 +138,7 @@ def test_a_tiny_log_gives_a_model(ranker, lists):
         (lambda table: table.with_columns(click=0), {}, "no click"),
         (lambda table: table.drop("list_id"), {}, "no list_id"),
         (lambda table: table.drop("f0", "f1"), {}, "no feature"),
+        (lambda table: table.with_columns(pl.col("f0", "f1").first().over("list_id")), {}, "differs between the items"),
         (lambda table: table.filter(pl.col("position") == 1), {}, "list|position"),
         (lambda table: table, {"objective": "purchase"}, "needs a purchase column"),
         (lambda table: table, {"objective": "click=-1"}, "0 or more"),

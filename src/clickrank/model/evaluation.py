@@ -143,7 +143,9 @@ def named_scores(log: Log, given: str | ArrayLike, keyword: str) -> tuple[str, F
         column = named_column(table, given, keyword)
         if column in map(log.reading.roles.get, MEASURES):
             raise InputError(f"Column {column!r} is the feedback itself, which no ranker knows. Name one of scores.")
-        if (reason := log.reading.left_out.get(column, "")).startswith("gives away"):
+        reason = log.reading.left_out.get(column, "")
+        # A leak cannot flatter a baseline's rival, and perfect scores on grades are a fair check of the metric.
+        if reason.startswith("gives away the feedback") and keyword != "baseline" and log.click is not None:
             raise InputError(
                 f"Column {column!r} {reason}. No ranker knows that, so its lift would be false. "
                 "If these are honest scores, name the column in features=."

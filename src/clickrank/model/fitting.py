@@ -205,7 +205,8 @@ def _check_trainable(log: Log, ranker: str, settings: Settings) -> None:
             f"{log.name} has no feature to rank by. "
             f"Add columns that describe each item, or rank by corrected click rates with rates=.{left_out}"
         )
-    if log.has_lists and not settings.rates and not any(varies_within_lists(c, log.starts) for c in log.columns()):
+    compares = not RANKERS[ranker].pointwise and not settings.rates
+    if compares and not any(varies_within_lists(column, log.starts) for column in log.columns()):
         raise InputError(
             f"No feature of {log.name} differs between the items of a list, so there is nothing to rank them by. "
             "Add columns that describe each item, or rank by corrected click rates with rates=."

@@ -39,6 +39,13 @@ def hold_out(log: Log, split: str = "auto", share: float = 0.2, seed: int = 0) -
     return HeldOut(group > last_kept, by)
 
 
+def held_alike(other: Log, log: Log, split: HeldOut, seed: int) -> Mask:
+    """The lists of another part of the log that `split` keeps out too: those as late, or of such queries or users."""
+    if split.by == "list":
+        return np.zeros(other.n_lists, bool)
+    return np.asarray(_order(other, split.by, seed) >= _order(log, split.by, seed)[split.mask].min())
+
+
 def folds(log: Log, split: str = "auto", count: int = 5, seed: int = 0) -> NDArray[np.int64]:
     """Give each list a fold from 0 to `count` - 1, none of them empty. By time, later folds hold later lists."""
     if count < 2:
@@ -56,17 +63,22 @@ def _groups(log: Log, split: str, needed: int, seed: int) -> tuple[str, NDArray[
     """Number the groups that must stay whole, in the order in which they are dealt out, and count their lists."""
     check_choice("split", split, SPLITS)
     by = _automatic(log, max(needed, FEWEST_GROUPS)) if split == "auto" else split
-    values = {"time": log.time, "user": log.user, "query": log.query, "list": log.key}[by]
-    if values is None:
-        role = SPLIT_ROLES[by]
-        raise InputError(f"To split by {by}, {log.name} needs a {role}. Name its column with {option(role)}.")
-    if by != "time":
-        values = seeded(log.key if by == "list" else _id_keys(log, SPLIT_ROLES[by], values.astype(np.int32)), seed)
-    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    _, group, sizes = np.unique(_order(log, by, seed), return_inverse=True, return_counts=True)
     if len(sizes) < needed:
         advice = "Use a larger log" if by == "list" else f"Choose another {option('split')}"
         raise InputError(f"Cannot split {log.name} by {by} into {needed} parts: it has only {len(sizes)}. {advice}.")
     return by, group, sizes
+
+
+def _order(log: Log, by: str, seed: int) -> NDArray[np.integer]:
+    """For each list, a value that its group shares. The highest are held out."""
+    values = {"time": log.time, "user": log.user, "query": log.query, "list": log.key}[by]
+    if values is None:
+        role = SPLIT_ROLES[by]
+        raise InputError(f"To split by {by}, {log.name} needs a {role}. Name its column with {option(role)}.")
+    if by == "time":
+        return values
+    return seeded(log.key if by == "list" else _id_keys(log, SPLIT_ROLES[by], values.astype(np.int32)), seed)
 
 
 def _automatic(log: Log, fewest: int) -> str:

@@ -26,7 +26,7 @@ from clickrank.rankers.corrections import correct
 from clickrank.rankers.methods import CORRECTIONS, DEFAULT_RANKER, OWN, RANKERS, choose
 from clickrank.rankers.neural.scorer import NeuralScorer
 from clickrank.rankers.objective import Objective, choose_objective
-from clickrank.rankers.task import Scorer, Settings, Task, Trained
+from clickrank.rankers.task import Rest, Scorer, Settings, Task, Trained
 from clickrank.trees.bins import MOST_CATEGORIES
 from clickrank.trees.forest import Forest
 
@@ -134,7 +134,9 @@ class Plan:
             return self.bias
         return estimate_bias(log, estimator or "auto", intervals=False, seed=self.settings.seed)
 
-    def fit(self, log: Log, whole: Sequence[Sums] | None = None, totals: Totals | None = None) -> Model:
+    def fit(
+        self, log: Log, whole: Sequence[Sums] | None = None, totals: Totals | None = None, rest: Rest | None = None
+    ) -> Model:
         """If the log is a sample, `whole` and `totals` are the sums for the rates and the counts of all of it."""
         ranker, settings = self.ranker, self.settings
         with threadpool_limits(settings.threads) if settings.threads else nullcontext():
@@ -145,7 +147,7 @@ class Plan:
             task = correct(log, self.objective, self.debias, bias, settings)
             if self.objective.after_the_click and RANKERS[ranker].continues:
                 task = replace(task, conversion=fit_conversion(log, task.worth))
-            trained = train(ranker, task)
+            trained = train(ranker, replace(task, rest=rest) if rest else task)
             return Model(
                 ranker=ranker,
                 debias=self.debias,

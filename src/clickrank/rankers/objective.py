@@ -32,11 +32,14 @@ class Objective:
         """Whether one click can be worth more than another."""
         return "purchase" in self.weights or "revenue" in self.weights
 
-    def value(self, log: Log) -> Floats:
-        """What each row earned, with unknown revenue filled in and the largest capped. Pinned rows earn nothing."""
+    def value(self, log: Log, like: Log | None = None) -> Floats:
+        """What each row earned, with unknown revenue filled in and the largest capped. Pinned rows earn nothing.
+
+        `like` is another part of the same log, whose caps and grades are to apply.
+        """
         total = np.zeros(log.n_rows)
         for measure, weight in self.weights.items():
-            total += weight * _for_training(log, measure)
+            total += weight * _for_training(measure, getattr(log, measure), getattr(like or log, measure))
         total[log.pinned] = 0
         return total
 
@@ -96,12 +99,12 @@ def _parse(text: str) -> dict[str, float]:
     return weights
 
 
-def _for_training(log: Log, measure: str) -> Floats:
-    values: Floats = getattr(log, measure)
+def _for_training(measure: str, values: Floats, usual: Floats) -> Floats:
     if measure == "label":
-        graded = values.max() <= HIGHEST_GRADE and (values == values.round()).all()
+        graded = usual.max() <= HIGHEST_GRADE and (usual == usual.round()).all()
+        values = values.clip(max=usual.max())
         return np.exp2(values) - 1 if graded else values
-    if measure == "revenue" and (known := values[values > 0]).size:
+    if measure == "revenue" and (known := usual[usual > 0]).size:
         cap = np.quantile(known, REVENUE_CAP)
         return np.where(np.isnan(values), np.minimum(known, cap).mean(), np.clip(values, 0, cap))
     return np.nan_to_num(values) if measure == "revenue" else values

@@ -1,8 +1,8 @@
 """What a ranker is given, and what it gives back."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -75,6 +75,14 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
+class Rest:
+    """The lists that a sample lacks, in random parts. A call reads one, with the sample's features and slots."""
+
+    parts: Sequence[Callable[[], Log]] = ()
+    sampled: float = 1.0  # the sample's share of all the lists, its own and these
+
+
+@dataclass(frozen=True)
 class Task:
     """A log with its correction applied, so that a ranker need not know how the bias was estimated."""
 
@@ -88,6 +96,12 @@ class Task:
     settings: Settings
     previous: Scorer | None = None  # a model to continue from
     conversion: Forest | None = None  # what a click is worth, where that varies: see conversion.py
+    rest: Rest = Rest()  # if the log is a sample and the ranker can stream
+
+    def over(self, part: Log) -> "Task":
+        """The same correction for a part of the rest, with its feedback on the same scale."""
+        scale = self.worth.sum() / self.objective.value(self.log).sum()
+        return replace(self, log=part, worth=scale * self.objective.value(part, self.log), rest=Rest())
 
     @property
     def weighted_worth(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Training on a large log: the curve and the rates are counted on all of it, and the ranker takes what fits."""
+"""Training on a large log: the curve and the rates are from all of it, and the ranker streams or takes what fits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +23,7 @@ from clickrank.streaming import online
 from clickrank.streaming.evaluation import predicted_lift
 from clickrank.streaming.large import LargeLog
 from clickrank.streaming.local import LocalShards
+from clickrank.streaming.networks import Stream
 from clickrank.streaming.sampling import Sample
 from clickrank.trees.examples import KEPT_PER_CLICK, LEAST_FOLD
 
@@ -50,6 +51,8 @@ def fit(
     plan = replace(plan, bias=plan.curve(log))
     streams = ranker == "ftrl" and isinstance(log.shards, LocalShards)
     sample = Sample(1, plan.settings.seed) if streams else _sample_for(log, plan)
+    if stream := Stream.beyond(sample, log, plan):
+        sample = stream.lists
     if objective is None and log.pilot.click is not None:
         clicks, purchases = log.totals.by_slot[[CLICKS, PURCHASES]].sum(axis=1) * sample.share
         plan = replace(plan, objective=default_mix(clicks, purchases))
@@ -59,10 +62,12 @@ def fit(
     if streams:
         model = online.continued_through(log, plan, on_sample(log.pilot))
     else:
-        model = sample.run(log, on_sample) if ranker in BOOSTED else on_sample(sample.fetch(log))
-        model = replace(
-            model, training=replace(model.training, notes=(*_notes(log, plan, sample), *model.training.notes))
-        )
+        if stream:
+            model, notes = stream.fit(log, plan, ledger.pooled.sums), [_stream_note(log, stream)]
+        else:
+            model = sample.run(log, on_sample) if ranker in BOOSTED else on_sample(sample.fetch(log))
+            notes = _notes(log, plan, sample)
+        model = replace(model, training=replace(model.training, notes=(*notes, *model.training.notes)))
     model = replace(model, reading=log.reading, ledger=ledger.with_curve(plan.bias))
     return replace(model, lift=predicted_lift(log, model)) if lift else model
 
@@ -112,17 +117,32 @@ def _shard_ledger(plan: Plan, sample: Sample, totals: Totals, last: int, log: Lo
     )
 
 
+def _in_words(log: LargeLog, sample: Sample) -> str:
+    lists = counted(log.totals.clicked if sample.among else log.n_lists, "list" if log.pilot.has_lists else "row")
+    part = f"a random {sample.share * 100:.2g}% of the {lists}" if sample.share < 0.995 else f"the {lists}"
+    return f"{part} that have a click" if sample.among else part
+
+
+def _stream_note(log: LargeLog, stream: Stream) -> str:
+    limit = " A model cannot keep a record of more lists." if stream.lists.share < 1 else ""
+    return (
+        f"To stay within {log.budget} of memory, the network read {_in_words(log, stream.lists)} a part at a time."
+        f"{limit} Its inputs' scales and categories are from {stream.resident.share / stream.lists.share * 100:.2g}% "
+        "of them."
+    )
+
+
 def _notes(log: LargeLog, plan: Plan, sample: Sample) -> list[str]:
     notes = []
     if sample.share < 1 or sample.among:
-        lists = counted(log.totals.clicked if sample.among else log.n_lists, "list" if log.pilot.has_lists else "row")
-        part = f"a random {sample.share * 100:.2g}% of the {lists}" if sample.share < 0.995 else f"the {lists}"
         counted_whole = " The curve and any rates are from the whole log." if plan.bias else ""
         more = f" A larger {option('memory')} gives it more." if sample.share < 1 else ""
         notes.append(
-            f"To stay within {log.budget} of memory, the ranker learned from {part}"
-            f"{' that have a click' if sample.among else ''}.{counted_whole}{more}"
+            f"To stay within {log.budget} of memory, the ranker learned from {_in_words(log, sample)}."
+            f"{counted_whole}{more}"
         )
+        if plan.ranker == "dpin":
+            notes.append("DPIN holds its histories in memory, so it does not stream, and they have only these lists.")
     if sample.workers > 1:
         notes.append(f"The trees were grown by {sample.workers} executors together, each on its share of the lists.")
     elif plan.ranker not in BOOSTED and not isinstance(log.shards, LocalShards):

@@ -13,7 +13,8 @@ import polars as pl
 from clickrank.log.hashing import Hashes
 from clickrank.progress import advance
 from clickrank.streaming.budget import SHARDS_AT_ONCE, Budget
-from clickrank.streaming.shards import ROW, Job, Labels, Result, Shard, Shards
+from clickrank.streaming.scratch import Scratch
+from clickrank.streaming.shards import ROW, Job, Labels, Picked, Result, Shard, Shards
 from clickrank.streaming.sources import Source
 
 KEY_BYTES = 24  # for each list id, while those that recur are being found
@@ -30,6 +31,13 @@ class LocalShards(Shards):
 
     def map(self, stage: str, job: Job[Result], columns: Sequence[str] | None = None) -> Iterator[Result]:
         return (result for result in in_threads(stage, job, self.shards) if result is not None)
+
+    def dealt(self, stage: str, pick: Job[Picked], count: int) -> list[Shard]:
+        """New shards, of the rows that are picked for each. Their files go when they do."""
+        buckets = _Buckets(self, count, Scratch())
+        for frames in self.map(stage, pick):
+            buckets.add({bucket: frame for bucket, frame in enumerate(frames) if frame.height})
+        return [replace(shard, scratch=buckets.scratch) for shard in buckets.shards("Writing the parts", first=1)]
 
     def _cut(self) -> Iterator[Shard]:
         """The source in order, in pieces of at most a shard's size."""
@@ -48,11 +56,11 @@ class LocalShards(Shards):
         if strays is not None and not len(strays):
             return self.pieces
         rows = sum(in_threads("Finding split lists", partial(_count_marked, strays), self.pieces))
-        buckets, left = _Buckets(self, -(-rows // self.size) or 1), []
+        buckets, left = _Buckets(self, -(-rows // self.size) or 1, self.source.scratch), []
         for piece, moved in in_threads("Gathering split lists", partial(_separate, strays, buckets.count), self.pieces):
             left += [piece] if piece.height else []
             buckets.add(moved)
-        return left + list(buckets.shards(first=len(self.pieces)))
+        return left + list(buckets.shards("Writing split lists", first=len(self.pieces)))
 
     def _strays(self) -> Hashes | None:
         """The lists that are in several pieces. None if there are too many lists to tell, so that all must move."""
@@ -108,8 +116,8 @@ def _separate(strays: Hashes | None, buckets: int, piece: Shard) -> tuple[Shard,
 class _Buckets:
     """Files that rows are appended to by the hash of their list, and that each become a shard."""
 
-    def __init__(self, owner: LocalShards, count: int) -> None:
-        self.owner, self.count, self.scratch = owner, count, owner.source.scratch
+    def __init__(self, owner: LocalShards, count: int, scratch: Scratch) -> None:
+        self.owner, self.count, self.scratch = owner, count, scratch
         self.lengths: list[list[int]] = [[] for _ in range(count)]
         self.heights = [0] * count
 
@@ -120,9 +128,9 @@ class _Buckets:
             with self.scratch.writing(), (self.scratch.path / f"bucket-{bucket}").open("ab") as file:
                 self.lengths[bucket].append(file.write(packed(frame)))
 
-    def shards(self, first: int) -> Iterator[Shard]:
+    def shards(self, stage: str, first: int) -> Iterator[Shard]:
         for bucket in filter(self.heights.__getitem__, range(self.count)):
-            advance("Writing split lists", bucket, self.count)
+            advance(stage, bucket, self.count)
             path = self.scratch.path / f"bucket-{bucket}"
             with path.open("rb") as file:
                 frame = pl.concat(unpacked(file.read(length)) for length in self.lengths[bucket])

@@ -6,6 +6,7 @@ that `offset` would use, and its mean departure at each slot is penalised. How i
 context, the user or the item, is free.
 """
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,13 @@ class Anchor:
         shown, clicks = (np.bincount(log.slot[rows.index], kept, len(log.slots)) for kept in (None, earned))
         # The likelihood pulls on a slot in proportion to its clicks, so `strength` is the ratio of the two pulls.
         self._pull = rows.tensor(self.strength * (clicks + earned.mean()) / (shown + 1) / 2)
+
+    def over(self, rows: Rows) -> "Anchor":
+        """The same curve and pull, for other rows."""
+        assert rows.log.slot is not None
+        other = copy.copy(self)
+        other.slot = rows.tensor(rows.log.slot[rows.index].astype(np.int64))
+        return other
 
     def penalty(self, departure: Tensor, slot: Tensor) -> Tensor:
         """The squared mean departure at each slot, from products of distinct rows so that spread costs nothing."""

@@ -1,5 +1,7 @@
 """The pointwise loss: each row's click has the log odds of the network's output plus its slot's log exposure."""
 
+from typing import Self
+
 import numpy as np
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
@@ -20,10 +22,16 @@ class ClickModel:
     ranker, measure = "mlp", "log loss"
     options: tuple[str, ...] = ("experts",)
 
-    def __init__(self, task: Task, rows: Rows, stands_for: Floats, offset: Floats | None = None) -> None:
-        """`offset` is by slot, and by default the logarithm of the task's exposure."""
+    def __init__(
+        self, task: Task, rows: Rows, stands_for: Floats, like: Self | None = None, offset: Floats | None = None
+    ) -> None:
+        """`offset` is by slot, and by default the logarithm of the task's exposure.
+
+        A model that is `like` that of a sample has other rows, and keeps every constant that was fitted to the sample.
+        """
         log = task.log
-        self.rows, self.tasks = rows, Tasks(task, rows)
+        self.rows = rows
+        self.tasks: Tasks = Tasks(task, rows, like.tasks if like else None)
         self.shape = rows.shape(self.tasks.names)
         slot = np.zeros(len(rows.index), np.int32) if log.slot is None else log.slot[rows.index]
         offset = (np.log(task.exposure) if offset is None else offset)[slot]
@@ -32,7 +40,7 @@ class ClickModel:
             # Every row is a loss, and a click is also 1/p wins. The best odds are then the click rate when examined,
             # and unlike the textbook form, this loss has a floor.
             won, lost = won * task.weight[slot], stands_for
-        self.level = float(np.log((won.sum() + 0.5) / (lost @ np.exp(offset) + 0.5)))
+        self.level: float = like.level if like else float(np.log((won.sum() + 0.5) / (lost @ np.exp(offset) + 0.5)))
         targets = (won / (won + lost), won + lost, offset + self.level)
         self.targets = rows.tensor(np.column_stack(targets).astype(np.float32))
         self.n_layouts = 1 if task.debias == "none" else len(log.slots.layouts)

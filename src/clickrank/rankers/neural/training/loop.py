@@ -5,11 +5,11 @@ Clicks are noisy, so the weights of any one step are too. It is their running av
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,9 +17,11 @@ from torch import Tensor
 
 from clickrank.errors import InputError
 from clickrank.log import hold_out
+from clickrank.log.splits import HeldOut
 from clickrank.progress import advance
 from clickrank.rankers.neural.training.checkpoint import Checkpoint
 from clickrank.rankers.neural.training.layers import TRAINING_ONLY, TorchLayers
+from clickrank.rankers.neural.training.lessons import Lesson, Lessons, Loss
 from clickrank.rankers.neural.training.rows import Batch, Rows
 from clickrank.rankers.task import HELD_OUT, Task, Training
 from clickrank.trees.examples import Indices
@@ -31,20 +33,10 @@ MOST_PASSES, PASSES_WITHOUT_A_SPLIT = 100, 3
 MEMORY_PASSES = 3.0  # weight decay forgets what this many passes have not confirmed, so a small log gets more of it
 AVERAGE_EVERY, AVERAGED_SHARE = 4, 0.25  # steps between updates, and the share of the run so far that it spans
 FEWEST_CLICKS = 10  # on each side of the split
+USUAL_SHARE = 0.2  # of the lists, to hold out
 PLENTY_OF_CLICKS, SMALL_SHARE = 200_000, 0.05  # such a log can spare this share, and is not trained a second time
 LEAST_GAIN = 1e-4  # a relative fall in held-out loss below this does not prolong training
 DIVERGED = 3.0  # times the untrained loss
-
-
-class Loss(Protocol):
-    """A ranker's part of the training."""
-
-    ranker: str
-    measure: str
-    rows: Rows
-
-    def __call__(self, layers: TorchLayers, batch: Batch) -> Tensor:
-        """The mean loss of a row. `layers.training` is false when held-out rows are being judged."""
 
 
 @dataclass
@@ -65,23 +57,29 @@ class Progress:
         return bool(earlier) and min(recent) > min(earlier) * (1 - LEAST_GAIN)
 
 
-def fit_network(task: Task, loss: Loss) -> tuple[TorchLayers, Training]:
-    """Train for the passes that the user gave. Otherwise find how many on held-out lists, and then train on all."""
+def fit_network(task: Task, loss: Loss, loss_for: Callable[[Task], Loss] | None = None) -> tuple[TorchLayers, Training]:
+    """Train for the passes that the user gave. Otherwise find how many on held-out lists, and then train on all.
+
+    If the task has a `rest`, `loss_for` gives the loss for each part of it.
+    """
     rows, options = loss.rows, loss.rows.options
     with _isolated(options.device, task.settings.threads):
-        everything = Run(task, loss, np.arange(len(rows.starts) - 1))
+        split, plenty = (None, False) if options.epochs else _held_out(task, rows)
+        lessons = Lessons.of(task, loss, split, loss_for)
+        everything = Run(task, lessons.whole)
         checkpoint, saved = None, None
         if options.checkpoint is not None:
-            checkpoint = Checkpoint(options.checkpoint, loss.ranker, task, rows, everything.layers.state_dict())
+            checkpoint = Checkpoint(loss.ranker, task, options, lessons.fingerprint, everything.layers.state_dict())
             saved = checkpoint.read()
         progress = Progress(**saved["progress"]) if saved else Progress()
         notes = ["Training resumed from a checkpoint."] if saved else []
         passes: float = options.epochs or PASSES_WITHOUT_A_SPLIT
-        held, by, again = (None, "", True) if options.epochs else _held_out(task, rows)
-        if held is not None:
-            search = Run(task, loss, np.flatnonzero(~held))
+        by, again = "", True
+        if split is not None:
+            search, by = Run(task, lessons.kept), HELD_OUT[split.by]
+            again = not plenty or (everything.n_groups - search.n_groups) / everything.n_groups > 2 * SMALL_SHARE
             if progress.chosen is None:
-                search.until_stalled(np.flatnonzero(held), progress, checkpoint, saved)
+                search.until_stalled(np.flatnonzero(split.mask[rows.lists]), progress, checkpoint, saved)
                 progress.rounds, progress.chosen, saved = 0, progress.best_round, None
             passes = progress.chosen * search.round_steps / search.pass_steps
         elif not options.epochs:
@@ -97,17 +95,17 @@ def fit_network(task: Task, loss: Loss) -> tuple[TorchLayers, Training]:
     return everything.average, Training(rounds, by, by and loss.measure, tuple(progress.curve), tuple(notes))
 
 
-def _held_out(task: Task, rows: Rows) -> tuple[np.typing.NDArray[np.bool_] | None, str, bool]:
-    """Which groups judge, how they were chosen, and whether the network should then learn from them too."""
+def _held_out(task: Task, rows: Rows) -> tuple[HeldOut | None, bool]:
+    """Which of the task's own lists judge, and whether the log, with any rest, has plenty of clicks."""
     earned = np.add.reduceat(task.worth[rows.index] > 0, rows.starts[:-1], dtype=np.int64)
     if earned.sum() < 2 * FEWEST_CLICKS or task.log.n_lists < 2:
-        return None, "", True
-    plenty = earned.sum() >= PLENTY_OF_CLICKS
-    split = hold_out(task.log, task.settings.split, SMALL_SHARE if plenty else 0.2, task.settings.seed)
+        return None, False
+    plenty = bool(earned.sum() >= PLENTY_OF_CLICKS * task.rest.sampled)
+    # A sample must spare a larger share of its lists to judge by as many clicks.
+    share = min(SMALL_SHARE * max(PLENTY_OF_CLICKS / earned.sum(), 1), USUAL_SHARE) if plenty else USUAL_SHARE
+    split = hold_out(task.log, task.settings.split, share, task.settings.seed)
     held = split.mask[rows.lists]
-    if min(earned[held].sum(), earned[~held].sum()) < FEWEST_CLICKS:
-        return None, "", True
-    return held, HELD_OUT[split.by], not plenty or held.mean() > 2 * SMALL_SHARE
+    return (split if min(earned[held].sum(), earned[~held].sum()) >= FEWEST_CLICKS else None), plenty
 
 
 @contextmanager
@@ -124,20 +122,22 @@ def _isolated(device: str, threads: int | None) -> Iterator[None]:
 
 
 class Run:
-    """A network that learns from some of the groups, from scratch."""
+    """A network that learns from some lessons, from scratch. The first is in memory, and the others come and go."""
 
-    def __init__(self, task: Task, loss: Loss, groups: Indices) -> None:
-        self.loss, self.groups, self.seed, options = loss, groups, task.settings.seed, loss.rows.options
-        self.rate = task.settings.learning_rate or LEARNING_RATE
-        n_rows = loss.rows.count(groups)
+    def __init__(self, task: Task, lessons: Sequence[Lesson]) -> None:
+        self.lessons, self.seed = lessons, task.settings.seed
+        self.loss, self.groups = lessons[0].read()
+        self.rate, options = task.settings.learning_rate or LEARNING_RATE, self.loss.rows.options
+        n_rows, self.n_groups = sum(each.n_rows for each in lessons), sum(each.n_groups for each in lessons)
         size = options.batch or min(max(n_rows // FEWEST_STEPS, FEWEST_BATCH_ROWS), BATCH_ROWS)
-        self.pass_steps = min(max(n_rows // size, 1), len(groups))
+        self.lesson_steps = [lesson.steps(size) for lesson in lessons]
+        self.pass_steps = sum(self.lesson_steps)
         self.round_steps = min(max(self.pass_steps // 2, SHORTEST_ROUND), LONGEST_ROUND)
 
         self._reseed(0)
         self.layers = TorchLayers(options.device, options.tower).eval()
         with torch.no_grad():
-            loss(self.layers, next(self._batches(0)))  # makes the weights
+            self.loss(self.layers, next(self._shuffled(0, 0))[1])  # makes the weights
         self.average = copy.deepcopy(self.layers)
         self.layers.train()
 
@@ -188,7 +188,7 @@ class Run:
         bounded: bool,
     ) -> Iterator[None]:
         """Train, pausing after each round. If the caller comes back for more, the state goes to the checkpoint."""
-        sample = self.groups[:: self.pass_steps // SHORTEST_ROUND | 1]
+        sample = self.groups[:: self.lesson_steps[0] // SHORTEST_ROUND | 1]
         limit, total = DIVERGED * self.judge(sample), math.ceil(steps / self.round_steps)
         parts: dict[str, Any] = {"layers": self.layers, "average": self.average, "optimiser": self.optimiser}
         for name, part in parts.items() if saved else ():
@@ -206,12 +206,13 @@ class Run:
                     {name: part.state_dict() for name, part in parts.items()} | {"progress": vars(progress)}
                 )
 
-    def _steps(self, batches: Iterator[Batch], first: int, end: int) -> float:
+    def _steps(self, batches: Iterator[tuple[Loss, Batch]], first: int, end: int) -> float:
         """Take the steps from `first` up to `end`, and return their mean loss."""
         live, averaged = (list(layers.parameters()) for layers in (self.layers, self.average))
         losses = []
         for step in range(first + 1, end + 1):
-            value = self.loss(self.layers, next(batches))
+            loss, batch = next(batches)
+            value = loss(self.layers, batch)
             value.backward()  # type: ignore[no-untyped-call]
             self.optimiser.step()
             for weight in live:
@@ -224,12 +225,19 @@ class Run:
             kept.copy_(current)
         return float(torch.stack(losses).mean())
 
-    def _batches(self, step: int) -> Iterator[Batch]:
+    def _batches(self, step: int) -> Iterator[tuple[Loss, Batch]]:
         """Batches without end, from this step on. Each pass has its own order, which follows from the seed alone."""
         first, skipped = divmod(step, self.pass_steps)
         for number in count(first):
-            order = np.random.default_rng([self.seed, number]).permutation(self.groups)
-            yield from islice(self.loss.rows.batches(order, self.pass_steps), skipped if number == first else 0, None)
+            for lesson in np.random.default_rng([self.seed, number]).permutation(len(self.lessons)).tolist():
+                if skipped < self.lesson_steps[lesson]:
+                    yield from islice(self._shuffled(number, lesson), skipped, None)
+                skipped = max(skipped - self.lesson_steps[lesson], 0)
+
+    def _shuffled(self, pass_number: int, lesson: int) -> Iterator[tuple[Loss, Batch]]:
+        loss, groups = self.lessons[lesson].read()
+        order = np.random.default_rng([self.seed, pass_number, lesson]).permutation(groups)
+        return ((loss, batch) for batch in loss.rows.batches(order, self.lesson_steps[lesson]))
 
     def _reseed(self, round_number: int) -> None:
         torch.manual_seed(int(np.random.SeedSequence([self.seed, round_number]).generate_state(1)[0]))

@@ -1,8 +1,9 @@
 """The options of the neural rankers, with their defaults and checks."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import torch
@@ -66,7 +67,9 @@ class Options:
             check_choice(f"option (with debias={task.debias!r})", name, known)
         if isinstance(given.get("hidden"), int):
             given["hidden"] = [given["hidden"]]
-        return cls(**given)
+        options = cls(**given)
+        # Values are counted in the sample, where they have only its share of their rows. One row shows nothing.
+        return replace(options, rare=max(math.ceil(options.rare * task.rest.sampled), min(options.rare, 2)))
 
     def __post_init__(self) -> None:
         for name, (low, high) in COUNTS.items():

@@ -1,12 +1,14 @@
 """RankNet (Burges et al., ICML 2005) and LambdaRank: the tower on whole lists, with the boosted rankers' lambdas."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
 from clickrank.progress import advance
 from clickrank.rankers.lambdamart import lambdas
+from clickrank.rankers.neural.inputs import Inputs
 from clickrank.rankers.neural.network import outputs
 from clickrank.rankers.neural.scorer import Blend
 from clickrank.rankers.neural.training.layers import TorchLayers
@@ -29,18 +31,19 @@ def train_lambdarank(task: Task) -> Trained:
 
 
 def _train(task: Task, ranker: str) -> Trained:
-    loss = PairLoss(task, ranker, Options.of(task))
-    layers, training = fit_network(task, loss)
+    make = partial(PairLoss, ranker=ranker, options=Options.of(task))
+    advance("Reading features")
+    loss = make(task)
+    layers, training = fit_network(task, loss, partial(make, inputs=loss.rows.inputs))
     return Trained(loss.rows.scorer(layers, loss.shape, Blend([0.0])), training)
 
 
 class PairLoss:
     measure = "pair loss"
 
-    def __init__(self, task: Task, ranker: str, options: Options) -> None:
-        advance("Reading features")
+    def __init__(self, task: Task, ranker: str, options: Options, inputs: Inputs | None = None) -> None:
         examples = sample(task.log, task.weighted_worth, task.exposure, task.settings.seed)
-        self.ranker, self.rows = ranker, Rows.of(task.log, options, examples.rows, examples.starts)
+        self.ranker, self.rows = ranker, Rows.of(task.log, options, examples.rows, examples.starts, inputs)
         self.shape, self.pairs = self.rows.shape(), lambdas(task, examples)
         if ranker == "ranknet":
             self.pairs.metric = "pairs"

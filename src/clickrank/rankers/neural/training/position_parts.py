@@ -1,6 +1,7 @@
 """Click models that learn the position's effect along with the ranker. `anchor` says what holds it in place."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -26,9 +27,9 @@ FIRST_SEEN = 0.9  # PAL's start for the slot that is seen most; only the product
 class Anchored(ClickModel):
     options: tuple[str, ...] = ("experts", "anchor")
 
-    def __init__(self, task: Task, rows: Rows, stands_for: Floats) -> None:
-        self.anchor = Anchor(task, rows)
-        super().__init__(task, rows, stands_for, self.anchor.curve)
+    def __init__(self, task: Task, rows: Rows, stands_for: Floats, like: Self | None = None) -> None:
+        self.anchor: Anchor = like.anchor.over(rows) if like else Anchor(task, rows)
+        super().__init__(task, rows, stands_for, like, self.anchor.curve)
 
     def departure(self, layers: TorchLayers, x: Tensor, at: Tensor) -> Tensor:
         """What each row's slot adds to its log examination, beyond the anchor."""
@@ -54,11 +55,12 @@ class Anchored(ClickModel):
 class PositionFeature(Anchored):
     """The position is one more input. Serving, and the tasks after the click, see that of a typical click instead."""
 
-    def __init__(self, task: Task, rows: Rows, stands_for: Floats) -> None:
-        super().__init__(task, rows, stands_for)
+    def __init__(self, task: Task, rows: Rows, stands_for: Floats, like: Self | None = None) -> None:
+        super().__init__(task, rows, stands_for, like)
         self.shape = replace(self.shape, position_input=True)
         depth = np.log(task.log.slots.position)[self.anchor.slot.cpu().numpy()]
-        self.depth = rows.tensor(depth - np.average(depth, weights=self.tasks.click))
+        self.typical: float = like.typical if like else np.average(depth, weights=self.tasks.click)
+        self.depth = rows.tensor(depth - self.typical)
 
     def outputs(self, layers: TorchLayers, x: Tensor) -> Tensor:
         return super().outputs(layers, layers.join([x, torch.zeros_like(x[:, :1])]))
@@ -100,9 +102,11 @@ class ShallowTower(Anchored):
 class Pal(Anchored):
     """P(seen | slot, context) times P(click | seen), of which the second is served (Guo et al., RecSys 2019)."""
 
-    def __init__(self, task: Task, rows: Rows, stands_for: Floats) -> None:
-        super().__init__(task, rows, stands_for)
-        self.context = rows.tensor(rows.inputs.embedded_columns(rows.context(), self.shape.embedding))
+    def __init__(self, task: Task, rows: Rows, stands_for: Floats, like: Self | None = None) -> None:
+        super().__init__(task, rows, stands_for, like)
+        self.context: Tensor = (
+            like.context if like else rows.tensor(rows.inputs.embedded_columns(rows.context(), self.shape.embedding))
+        )
         self.start = torch.logit(FIRST_SEEN * (self.anchor.logarithm - self.anchor.logarithm.max()).exp())
 
     def seen_logit(self, layers: TorchLayers, x: Tensor, at: Tensor) -> Tensor:

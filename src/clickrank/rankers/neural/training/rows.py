@@ -25,6 +25,10 @@ ROWS_FOR_IMPORTANCE = 1000
 JUDGED_ROWS = 4096  # in a batch that is only scored
 
 
+class NoRowsError(InputError):
+    """A log has nothing to train on."""
+
+
 class Batch(NamedTuple):
     """Whole groups of `Rows`."""
 
@@ -50,21 +54,25 @@ class Rows:
     codes: Tensor
 
     @classmethod
-    def of(cls, log: Log, options: Options, index: Indices, starts: Indices | None = None) -> "Rows":
+    def of(
+        cls, log: Log, options: Options, index: Indices, starts: Indices | None = None, inputs: Inputs | None = None
+    ) -> "Rows":
+        """The `inputs` are by default fitted to these rows."""
         if not len(index):
-            raise InputError(f"No list of {log.name} has both feedback and a second item to compare it with.")
+            raise NoRowsError(f"No list of {log.name} has both feedback and a second item to compare it with.")
         categories = log.encoder.categories
         sizes = [len(categories[name]) if name in categories else None for name in log.encoder.names]
-        inputs = Inputs.fit(log.columns(index), sizes, options.rare, options.vocabulary)
+        inputs = inputs or Inputs.fit(log.columns(index), sizes, options.rare, options.vocabulary)
         prepared = inputs.prepare(log.columns(index), len(index))
         numbers, codes = (torch.from_numpy(part).to(options.device) for part in prepared)
         return cls(log, options, index, np.arange(len(index) + 1) if starts is None else starts, inputs, numbers, codes)
 
     @classmethod
-    def of_lists(cls, log: Log, options: Options, wanted: NDArray[np.bool_]) -> "Rows":
+    def of_lists(cls, log: Log, options: Options, wanted: NDArray[np.bool_], inputs: Inputs | None = None) -> "Rows":
         """The wanted lists, without their pinned rows."""
         index = np.flatnonzero(wanted[log.list_of_row] & ~log.pinned)
-        return cls.of(log, options, index, np.flatnonzero(np.diff(log.list_of_row[index], prepend=-1, append=-1)))
+        starts = np.flatnonzero(np.diff(log.list_of_row[index], prepend=-1, append=-1))
+        return cls.of(log, options, index, starts, inputs)
 
     @property
     def lists(self) -> NDArray[np.int32]:

@@ -16,13 +16,16 @@ from clickrank.trees.examples import Floats
 
 
 class Tasks:
-    def __init__(self, task: Task, rows: Rows) -> None:
+    def __init__(self, task: Task, rows: Rows, like: "Tasks | None" = None) -> None:
+        """The tasks that are `like` those of a sample keep its levels and scales."""
         log, index, weights = task.log, rows.index, task.objective.weights
+        self._highest: float = like._highest if like else task.worth.max()
+        self._order: tuple[float, float] | None = like._order if like else None  # its cap and its mean value
         self.names: tuple[str, ...] = ("click",)
         self.levels: list[float] = []  # of the later tasks: their mean, from which the network only departs
         self.weights = {measure: weights.get(measure, 0.0) for measure in MEASURES}
         # A grade becomes a chance, as a share of the highest gain.
-        feedback = task.worth / task.worth.max() if "label" in weights or log.click is None else log.click
+        feedback = task.worth / self._highest if "label" in weights or log.click is None else log.click
         self.click: Floats = feedback[index].astype(np.float64)
         columns = []
         if self.weights["purchase"] or self.weights["revenue"]:
@@ -30,13 +33,20 @@ class Tasks:
             self.names += ("conversion",)
             self.levels.append(log_odds(bought.sum(), self.click.sum()))
             columns += [self.click, bought]
-        if self.weights["revenue"] and log.revenue is not None and (known := bought & (log.revenue[index] > 0)).any():
+        if self.weights["revenue"] and log.revenue is not None:
+            known = bought & (log.revenue[index] > 0)
             amounts = np.where(known, log.revenue[index], 0)
-            amounts = amounts.clip(max=np.quantile(amounts[known], REVENUE_CAP))
-            self.names += ("value",)
-            self.levels.append(0.0)
-            self.weights["revenue"] *= float(amounts[known].mean())
-            columns += [known, amounts / amounts[known].mean()]
+            if like is None and known.any():
+                cap = np.quantile(amounts[known], REVENUE_CAP)
+                self._order = cap, amounts[known].clip(max=cap).mean()
+            if self._order:
+                cap, mean = self._order
+                self.names += ("value",)
+                self.levels.append(0.0)
+                self.weights["revenue"] *= float(mean)
+                columns += [known, amounts.clip(max=cap) / mean]
+        if like:
+            self.levels = like.levels
         self._targets = rows.tensor(np.column_stack(columns).astype(np.float32)) if columns else None
 
     def with_later(self, loss: Tensor, outputs: Tensor, at: Tensor) -> Tensor:

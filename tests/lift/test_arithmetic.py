@@ -1,4 +1,4 @@
-"""Logs of a few repeated lists, judged under a supplied curve, whose lift can be worked out by hand."""
+"""Logs of a few repeated lists, judged under a supplied curve, whose lift follows from plain arithmetic."""
 
 import json
 
@@ -25,7 +25,7 @@ def lists(*clicks, copies=50, **columns):
 
 
 def judged(table, **options):
-    log = clickrank.read_log(table)
+    log = clickrank.read_log(table, features=["score"])  # in lists this regular, it can look like a leak
     return clickrank.evaluate("score", log, bias=clickrank.estimate_bias(log, table=CURVE), **options)
 
 

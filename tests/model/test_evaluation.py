@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import clickrank
 from clickrank.errors import InputError
+from clickrank.model import ledger
 from clickrank.model.crossfit import CrossFit
 from clickrank.model.placement import placement_scores
 from clickrank.model.seen import list_marks
@@ -30,6 +32,16 @@ def test_lists_that_the_model_learned_from_are_left_out(world, early, tmp_path):
     assert (found.trained_on, found.lists, rest.trained_on) == (1000, rest.lists, 0)
     assert found.lift["click"].value == pytest.approx(rest.lift["click"].value)
     assert "Left out 1,000 lists" in found.notes[0]
+
+
+def test_lists_too_many_to_remember_are_told_by_their_day(monkeypatch):
+    monkeypatch.setattr(ledger, "MOST_MARKS", 300)
+    table = clickrank.simulate(3000, length=6, features=3, shuffled=0.3, days=60).table
+    first, second, third = (table.filter(pl.col("list_id") // 1000 == part) for part in range(3))
+    model = clickrank.update(clickrank.fit(first, ranker="logistic"), second).model
+    model = replace(model, ledger=replace(model.ledger, traces=model.ledger.traces[:0]))
+    assert len(model.trained_on) < 1200
+    assert clickrank.evaluate(model, table).trained_on == 3000 - third["list_id"].n_unique()
 
 
 def test_another_log_with_the_same_ids_is_new(early):

@@ -25,7 +25,6 @@ from clickrank.metrics.arrays import numbers
 from clickrank.model.crossfit import CrossFit, Scoring
 from clickrank.model.model import Model
 from clickrank.model.placement import placement_scores
-from clickrank.model.seen import seen_lists
 from clickrank.progress import advance
 from clickrank.rankers.objective import MEASURES, Objective, choose_objective
 
@@ -73,7 +72,7 @@ def evaluate(
 
     goal = model.objective if objective is None else choose_objective(log, objective)
     scoring: Scoring = placement_scores if placement else scores_for
-    seen = seen_lists(log, model.own_encoder, model.trained_on, model.ledger.traces)
+    seen = model.ledger.seen(log, model.own_encoder)
     curve = curve_for(log, bias, seed)
     if np.count_nonzero(~seen) < min(NEW_SHARE * log.n_lists, NEW_LISTS):
         found = _cross_fitted(log, model, curve, goal, scoring, against, seed)

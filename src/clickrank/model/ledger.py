@@ -12,15 +12,15 @@ from clickrank.bias import Bias
 from clickrank.bias.pooling import pool_biases
 from clickrank.bias.rates import Sums
 from clickrank.errors import InputError
-from clickrank.log import Log
+from clickrank.log import Encoder, Log
 from clickrank.log.hashing import Hashes
 from clickrank.model.rate_features import Tally
-from clickrank.model.seen import list_marks, list_traces
+from clickrank.model.seen import altered_lists, list_marks, list_traces, seen_lists
 
 DAY = 86_400_000_000  # microseconds
 OPEN_DAYS = 14  # a day can be replaced until the model has seen one this much later
 MOST_BATCHES = 400
-MOST_MARKS = 10_000_000  # of lists from closed days; older lists are no longer recognised
+MOST_MARKS = 10_000_000  # in one batch; past this, its lists are told by their day alone
 MOST_TRACES = 2_000_000
 DECAY = 0.95  # for each day of age: a half-life of two weeks
 
@@ -78,6 +78,14 @@ class Ledger:
             fitted_to=last,
             latest=None if log.time is None else int(log.time.max()),
         ).with_traces(list_traces(log))
+
+    def seen(self, log: Log, encoder: Encoder) -> NDArray[np.bool_]:
+        """The lists that the model may have learned from. Where marks were given up, that is all of those days'."""
+        seen = seen_lists(log, encoder, self.marks)
+        seen |= altered_lists(log, self.traces, seen)
+        if full := [batch.day for batch in self.everything if len(batch.marks) == MOST_MARKS]:
+            seen |= True if log.time is None or self.latest is None else days_of(log, 0) <= max(full)
+        return seen
 
     def with_traces(self, traces: Hashes) -> "Ledger":
         """Past the limit, the new traces stay, with as many of the old as fit."""

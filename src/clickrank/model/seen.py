@@ -34,12 +34,11 @@ def list_marks(log: Log, encoder: Encoder) -> NDArray[np.uint32]:
     return (marks >> np.uint64(32)).astype(np.uint32)
 
 
-def seen_lists(log: Log, encoder: Encoder, trained_on: NDArray[np.uint32], traces: Hashes) -> NDArray[np.bool_]:
-    """Which lists bear one of these marks or traces. A handful of marks that chance alone explains count as none."""
+def seen_lists(log: Log, encoder: Encoder, trained_on: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Which lists bear one of these marks. A handful that chance alone explains count as none."""
     seen = np.isin(list_marks(log, encoder), trained_on)
     by_chance = log.n_lists * len(trained_on) / 2**32
-    seen &= seen.sum() > by_chance + LUCK * np.sqrt(by_chance)
-    return seen | altered_lists(log, traces, seen)
+    return seen if seen.sum() > by_chance + LUCK * np.sqrt(by_chance) else np.zeros(log.n_lists, bool)
 
 
 def list_traces(log: Log) -> Hashes:

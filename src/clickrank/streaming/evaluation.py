@@ -12,13 +12,11 @@ from clickrank.bias.knots import Flags
 from clickrank.errors import InputError, check_count
 from clickrank.lift import Evaluation
 from clickrank.log import Encoder, Log
-from clickrank.log.hashing import Hashes
 from clickrank.log.reading import counted
 from clickrank.log.roles import named_column, option
 from clickrank.model import Model, evaluation
 from clickrank.model.evaluation import curve_for
-from clickrank.model.ledger import Marks
-from clickrank.model.seen import seen_lists
+from clickrank.model.ledger import Ledger
 from clickrank.streaming.large import LargeLog
 from clickrank.streaming.sampling import Sample
 
@@ -38,7 +36,7 @@ def evaluate(
             raise InputError(f"{log.name} is read in parts, so {keyword} must be a Model or the name of a column.")
     rows, seen, unseen = log.n_rows, 0, None
     if isinstance(model, Model):
-        unseen = partial(_unseen, model.own_encoder, model.trained_on, model.ledger.traces)
+        unseen = partial(_unseen, model.own_encoder, model.ledger)
     if unseen is None or unseen(log.pilot).all():
         unseen = None
     else:
@@ -67,8 +65,8 @@ def _share(log: LargeLog, rows: int) -> float:
     return min(1, log.budget.room / (rows * (ROW + VALUE * len(log.pilot.encoder.names))))
 
 
-def _unseen(encoder: Encoder, marks: Marks, traces: Hashes, log: Log) -> Flags:
-    return ~seen_lists(log, encoder, marks, traces)
+def _unseen(encoder: Encoder, ledger: Ledger, log: Log) -> Flags:
+    return ~ledger.seen(log, encoder)
 
 
 def _size(lists: Callable[[Log], Flags], log: Log) -> np.typing.NDArray[np.int64]:

@@ -23,22 +23,23 @@ bench: .venv/dev .bench/ready
 	$(BENCH).training
 	$(BENCH).scoring
 	$(BENCH).startup
-	$(BENCH).bias_accuracy 20000
+	$(BENCH).bias_accuracy 20000 --only target
+	$(BENCH).bias_accuracy 30000 --seeds 10
 	$(BENCH).bias_peers $(PEERS) 9000
 	$(BENCH).bias_peers $(PEERS) 9000 --seeds 10
 	$(BENCH).bias_peers $(PEERS) 9000 --seeds 10 --bumpy
 	$(BENCH).metrics
 	$(BENCH).lift
-	$(BENCH).choice
+	$(BENCH).choice --seeds 10
 	$(BENCH).rankers
 	$(BENCH).linear_speed --peers $(PEERS)
-	$(BENCH).neural corrections --lists 10000 --worlds 2
+	$(BENCH).neural corrections --worlds 2
 	$(BENCH).neural habits --worlds 1
 	for suite in training positions ids; do $(BENCH).neural_speed $$suite --rechub $(PEERS) || exit; done
 	$(BENCH).reading
 	$(BENCH).serving
 	$(BENCH).scale .bench/logs
-	$(BENCH).scale_spark
+	$(BENCH).scale_spark --lists 25000
 	$(BENCH).shapes --faces python --sizes usual tenfold --only read_log fit predict rank
 	$(BENCH).shapes --faces cli server --sizes tiny usual --shapes plain
 

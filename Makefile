@@ -41,7 +41,7 @@ bench: .venv/dev .bench/ready
 	$(BENCH).scale .bench/logs
 	$(BENCH).scale_spark --lists 25000
 	$(BENCH).shapes --faces python --sizes usual tenfold --only read_log fit predict rank
-	$(BENCH).shapes --faces cli server --sizes tiny usual --shapes plain
+	$(BENCH).shapes --faces cli server --sizes tiny usual tenfold --shapes plain
 
 .bench/ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .bench/peers

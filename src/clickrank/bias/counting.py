@@ -7,7 +7,7 @@ from clickrank.bias.counts import Counted, Counts, Lists, Tally, Totals
 from clickrank.bias.knots import Flags, Ints
 from clickrank.kernels import kernel
 from clickrank.log import Log
-from clickrank.log.hashing import hash_ids, mix
+from clickrank.log.hashing import mix
 
 Keys = NDArray[np.uint64]
 
@@ -95,15 +95,10 @@ def item_keys(log: Log, rows: Ints, owners: NDArray[np.integer], fingerprints: K
     """For these rows of those lists, a hash of the query, item and features that is the same in any log."""
     keys = np.zeros(len(rows), np.uint64) if fingerprints is None else fingerprints[rows]
     if log.item is not None:
-        keys = keys + _id_hashes(log, "item_id")[log.item[rows]]
+        keys = keys + log.id_hashes("item_id", log.item[rows])
     if log.query is not None:
-        keys = keys + mix(_id_hashes(log, "query"))[log.query[owners]]
+        keys = keys + mix(log.id_hashes("query", log.query))[owners]
     return mix(keys)
-
-
-def _id_hashes(log: Log, role: str) -> Keys:
-    ids = log.id_texts[role]
-    return np.append(hash_ids(ids.drop_nulls()), np.zeros(ids.null_count(), np.uint64))
 
 
 def _count(log: Log, group: Ints, groups: int, knot_of_slot: Ints, knots: int) -> Tally:

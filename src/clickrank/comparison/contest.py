@@ -77,7 +77,7 @@ def compare(
         f"The lift was measured on {KEPT_BACK:.0%} of the log ({HELD_OUT[kept_back.by]}), which had no say in training "
         "or in choosing the winner."
     )
-    found = replace(found, notes=(note, *found.notes))
+    found = found.noted(note)
     advance("Training the winner on all lists")
     model = replace(contest.fit(winner, log), lift=found) if winner in trained else None
     return Comparison(entries, winner, found, model, contest.curve, int(choosing.sum()), notes)

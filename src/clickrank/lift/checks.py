@@ -10,10 +10,11 @@ from clickrank.bias.counting import LogCounts
 from clickrank.bias.evidence import NOT_SHUFFLED
 from clickrank.bias.shuffle_check import FlaggedRows
 from clickrank.curves.walks import Floats
-from clickrank.lift.orders import Flags, Order, Shown, sums
+from clickrank.lift.orders import Flags, Order, Shown
 from clickrank.lift.resampling import Resampler, Total
 from clickrank.lift.result import Concentration, Sensitivity, Shuffled
 from clickrank.log import Log
+from clickrank.metrics.arrays import sums
 
 TOP_SLOTS = 3
 LEADERS = 0.01  # of all items

@@ -13,12 +13,13 @@ from clickrank.lift.curve import Curves
 from clickrank.lift.estimators import ESTIMATORS, Earnings, Move
 from clickrank.lift.habits import STRONG, HabitDraws, Habits, likeliest, plausible_habits
 from clickrank.lift.judge import PRODUCTION, RANDOM, Judge, Totals, as_logged, measurable
-from clickrank.lift.orders import Flags, Order, Shown, sums
+from clickrank.lift.orders import Flags, Order, Shown
 from clickrank.lift.resampling import DRAWS, Resampler, Total
 from clickrank.lift.result import OBJECTIVE, Evaluation
 from clickrank.log import Log
 from clickrank.log.hashing import seeded
 from clickrank.log.reading import counted
+from clickrank.metrics.arrays import sums
 
 GUESS_DOUBT = 0.25  # the relative error allowed for what the regression fills in where weights are capped
 HABIT_CLICKS = 100  # on shuffled lists; fewer say nothing about the users' habits

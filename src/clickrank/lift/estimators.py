@@ -12,7 +12,8 @@ import numpy as np
 
 from clickrank.curves.walks import Floats
 from clickrank.lift.habits import Habits
-from clickrank.lift.orders import TIERS, Ints, Order, sums
+from clickrank.lift.orders import TIERS, Ints, Order
+from clickrank.metrics.arrays import sums
 
 ESTIMATORS = {"dr": "doubly robust", "snips": "self-normalised", "ips": "inverse propensity"}
 LEAST_CAP, CAP_PER_ROOT_CLICK = 4.0, 0.25  # the cap on weights rises with the clicks, so that its bias vanishes

@@ -13,7 +13,8 @@ from itertools import product
 import numpy as np
 
 from clickrank.curves.walks import Floats
-from clickrank.lift.orders import TIERS, Order, sums
+from clickrank.lift.orders import TIERS, Order
+from clickrank.metrics.arrays import sums
 
 HabitDraws = Mapping[str, Floats]  # by habit
 

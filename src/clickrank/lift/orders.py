@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from clickrank.curves.walks import Floats
 from clickrank.log import Log
+from clickrank.metrics.arrays import sums
 from clickrank.metrics.sorting import best_first
 
 Ints = NDArray[np.int64]
@@ -90,7 +91,3 @@ class Order:
         if self._ties is None:
             return values
         return np.asarray((np.bincount(self._ties, values) / np.bincount(self._ties))[self._ties])
-
-
-def sums(groups: Ints, values: Floats, count: int) -> Floats:
-    return np.bincount(groups, values, count).astype(np.float64, copy=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.curves.walks import Floats
-from clickrank.lift.orders import sums
 from clickrank.lift.result import Lift
 from clickrank.log import Log
+from clickrank.metrics.arrays import sums
 
 DRAWS = 1000
 BUNDLES = 1000  # lists or users are dealt into this many at random, which keeps their variance and bounds the work

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 NOUNS = {"click": "clicks", "purchase": "purchases", "revenue": "revenue", "bid": "ad revenue", "ndcg": "NDCG@10"}
@@ -117,6 +117,10 @@ class Evaluation:
                 change = "is worse" if lift.verdict == "worse" else "may be worse"
                 said += f" On {NOUNS[measure]} it {change}: {lift}."
         return said
+
+    def noted(self, note: str) -> "Evaluation":
+        """With this note before the others."""
+        return replace(self, notes=(note, *self.notes))
 
     def __repr__(self) -> str:
         measures = [f"{NOUNS[measure]}: {lift}" for measure, lift in self.lift.items()]

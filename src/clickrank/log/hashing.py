@@ -33,6 +33,8 @@ def seeded(keys: Hashes, seed: int) -> Hashes:
 
 def hash_ids(ids: pl.Series) -> Hashes:
     """Hash integers or text. A whole number has the same hash in either form."""
+    if not len(ids):
+        return np.zeros(0, np.uint64)
     if ids.dtype.is_integer():
         return mix(ids.cast(pl.Int64).to_numpy().view(np.uint64))
     text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)

@@ -14,7 +14,7 @@ from clickrank.log.codes import Codes
 from clickrank.log.columns import Features, encoded_columns, side_by_side
 from clickrank.log.encoder import Encoder, Floats
 from clickrank.log.feedback import Amounts
-from clickrank.log.hashing import Hashes
+from clickrank.log.hashing import Hashes, hash_ids
 from clickrank.log.reading import Reading, counted
 from clickrank.log.roles import named_column
 from clickrank.log.rows import Mask
@@ -98,6 +98,11 @@ class Log:
         if role not in self.id_texts:
             raise InputError(f"There is no {role} in {self.name}.")
         return self.id_texts[role].cast(pl.String).alias(role)
+
+    def id_hashes(self, role: str, codes: Codes) -> Hashes:
+        """The hash of each code's text, which is the same in any log. A missing id gets 0."""
+        known = hash_ids(self.id_texts[role].drop_nulls())
+        return np.append(known, np.uint64(0)).take(codes, mode="clip")
 
     def columns(self, rows: Indices | None = None) -> Iterator[Floats]:
         """Each feature in turn, encoded, for these rows in this order."""

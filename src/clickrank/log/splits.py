@@ -78,7 +78,7 @@ def _order(log: Log, by: str, seed: int) -> NDArray[np.integer]:
         raise InputError(f"To split by {by}, {log.name} needs a {role}. Name its column with {option(role)}.")
     if by == "time":
         return values
-    return seeded(log.key if by == "list" else _id_keys(log, SPLIT_ROLES[by], values.astype(np.int32)), seed)
+    return seeded(log.key if by == "list" else id_keys(log, SPLIT_ROLES[by], values.astype(np.int32)), seed)
 
 
 def _automatic(log: Log, fewest: int) -> str:
@@ -93,7 +93,7 @@ def _automatic(log: Log, fewest: int) -> str:
     return "list"
 
 
-def _id_keys(log: Log, role: str, codes: Codes) -> Hashes:
+def id_keys(log: Log, role: str, codes: Codes) -> Hashes:
     """Hash each list's query or user by its text, so that it falls on the same side in another day's log."""
     known = hash_ids(log.id_texts[role].drop_nulls())
     keys = log.key.copy()

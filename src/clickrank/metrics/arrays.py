@@ -63,7 +63,7 @@ def fractions(name: str, values: ArrayLike, rows: int | None = None) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def sums(groups: Integers, values: Floats, count: int = 0) -> Floats:
+def sums(groups: NDArray[np.integer[Any]], values: Floats, count: int = 0) -> Floats:
     """The sum of the values in each of at least `count` groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from clickrank.bias import Bias
 from clickrank.errors import InputError
 from clickrank.log import Log
+from clickrank.metrics.arrays import sums
 from clickrank.rankers.task import Scorer
 from clickrank.trees.examples import Floats, Indices, uniform
 
@@ -59,7 +60,7 @@ class Calibration:
         knots, quality = _quality_curve(scores, slot, click, weight)
         of_row = np.interp(scores, knots, quality)
         size = len(log.slots)
-        exposed, clicks = _sums(slot, weight * np.exp(of_row), size), _sums(slot, weight * click, size)
+        exposed, clicks = sums(slot, weight * np.exp(of_row), size), sums(slot, weight * click, size)
         level, slope = _fit_slots(of_row, slot, click, weight, _trend(log, bias, clicks, exposed))
 
         layouts = {}
@@ -122,10 +123,6 @@ def _one_each(name: str, value: Any, count: int) -> NDArray[Any]:
     return np.broadcast_to(values, count)
 
 
-def _sums(groups: NDArray[Any], values: Floats, size: int = 0) -> Floats:
-    return np.asarray(np.bincount(groups, values, size), np.float64)
-
-
 def _chance(log_odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 700))))
 
@@ -149,11 +146,11 @@ def _quality_curve(
     from scipy.optimize import isotonic_regression
 
     band = np.unique(np.searchsorted(np.quantile(scores, QUANTILES), scores), return_inverse=True)[1]
-    by_slot, by_band = np.bincount(slot, weight * click), _sums(band, weight * click)
+    by_slot, by_band = np.bincount(slot, weight * click), sums(band, weight * click)
     relative = np.ones(len(by_band))
     for _ in range(6):
         factor = by_slot / np.maximum(np.bincount(slot, weight * relative[band]), 1e-12)
-        exposed = _sums(band, weight * factor[slot]) + 1e-12
+        exposed = sums(band, weight * factor[slot]) + 1e-12
         fitted = isotonic_regression(_smoothed(by_band, exposed), weights=exposed)
         relative = fitted.x / np.average(fitted.x, weights=exposed)
     # One knot for each level, at the middle of its scores, so that the curve rises wherever the score does.

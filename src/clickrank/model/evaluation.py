@@ -68,7 +68,7 @@ def evaluate(
             raise InputError("placement= needs a DPIN model, not scores.")
         scores, goal = named_scores(log, model, "scores")[1], choose_objective(log, objective)
         found = judge_for(log, curve_for(log, bias, seed), goal, scores, against, seed).evaluate(scores)
-        return _noted(found, "The scores are taken to come from a model that did not learn from these lists.")
+        return found.noted("The scores are taken to come from a model that did not learn from these lists.")
 
     goal = model.objective if objective is None else choose_objective(log, objective)
     scoring: Scoring = placement_scores if placement else scores_for
@@ -76,15 +76,15 @@ def evaluate(
     curve = curve_for(log, bias, seed)
     if np.count_nonzero(~seen) < min(NEW_SHARE * log.n_lists, NEW_LISTS):
         found = _cross_fitted(log, model, curve, goal, scoring, against, seed)
-        return _noted(found, "The model was trained on this log.")
+        return found.noted("The model was trained on this log.")
     advance("Scoring the log")
     new = log.take(~seen) if seen.any() else log
     scores = scoring(model, new)
     found = judge_for(new, curve, goal, scores, part_of(against, log, ~seen), seed).evaluate(scores)
     if bias is None and found.evidence not in (None, *MEASURED) and model.bias and model.bias.evidence in MEASURED:
-        found = _noted(found, "The model's own curve has better evidence than this log. To use it, give it as bias=.")
+        found = found.noted("The model's own curve has better evidence than this log. To use it, give it as bias=.")
     if seen.any():
-        found = _noted(found, f"Left out {counted(seen.sum(), 'list')} that the model was trained on.")
+        found = found.noted(f"Left out {counted(seen.sum(), 'list')} that the model was trained on.")
     return replace(found, trained_on=int(seen.sum()))
 
 
@@ -195,9 +195,5 @@ def _cross_fitted(
     if uncorrected and model.debias != "none":
         theirs = plan.score(partial(refit, replace(model, debias="none")), scoring).scores
     judge = judge_for(plan.log.take(plan.judged), curve, goal, scores, part_of(baseline, plan.log, plan.judged), seed)
-    found = replace(_noted(judge.evaluate(scores), plan.note), folds=len(plan.held_out))
+    found = replace(judge.evaluate(scores).noted(plan.note), folds=len(plan.held_out))
     return found if theirs is None else beside_uncorrected(found, judge, scores, theirs)
-
-
-def _noted(found: Evaluation, note: str) -> Evaluation:
-    return replace(found, notes=(note, *found.notes))

@@ -50,7 +50,7 @@ def evaluate(
     found = sample.run(log, partial(evaluation.evaluate, model, bias=curve_for(log, bias, seed), seed=seed, **choices))
     if seen:
         note = f"Left out {counted(seen, 'list')} that the model was trained on."
-        found = replace(found, trained_on=seen, notes=(note, *found.notes))
+        found = replace(found.noted(note), trained_on=seen)
     return _noted(found, log, sample)
 
 
@@ -82,4 +82,4 @@ def _noted(found: Evaluation, log: LargeLog, sample: Sample) -> Evaluation:
         f"To stay within {log.budget} of memory, this rests on a random {sample.share * 100:.2g}% of the lists. The "
         f"interval allows for that; a larger {option('memory')} would narrow it."
     )
-    return replace(found, notes=(note, *found.notes))
+    return found.noted(note)

@@ -9,7 +9,8 @@ import polars as pl
 from clickrank.bias.knots import Flags
 from clickrank.errors import InputError
 from clickrank.log import Log
-from clickrank.log.hashing import hash_ids, mix
+from clickrank.log.hashing import mix
+from clickrank.log.splits import id_keys
 from clickrank.streaming.large import LargeLog
 from clickrank.streaming.reader import Features
 from clickrank.streaming.shards import Picked, Result, Shard, Shards
@@ -57,10 +58,5 @@ class Sample:
         return log.reader.read(picked, "own") if picked.n_rows else log.pilot
 
     def _worker(self, log: Log) -> np.typing.NDArray[np.int32]:
-        keys = log.key
-        if self.by_query and log.query is not None:
-            known = hash_ids(log.id_texts["query"].drop_nulls())
-            keys = np.where(
-                log.query < len(known), np.append(known, np.uint64(0))[log.query.clip(max=len(known))], keys
-            )
+        keys = id_keys(log, "query", log.query) if self.by_query and log.query is not None else log.key
         return (mix(keys ^ np.uint64(SALT)) % np.uint64(self.workers)).astype(np.int32)

@@ -78,7 +78,7 @@ class Shard(Table):
         assert self.list_column is not None
         with self.blaming(self.list_column, None):
             codes, ids = code_ids(self.column(self.list_column))
-        return (hash_ids(ids) if len(ids) else np.zeros(0, np.uint64)), codes
+        return hash_ids(ids), codes
 
     def by_row(self, marked_lists: NDArray[np.bool_], codes: NDArray[np.int32]) -> NDArray[np.bool_]:
         """Rows without a list id are never marked."""

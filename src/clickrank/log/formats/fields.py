@@ -10,6 +10,7 @@ from clickrank.log.formats.source import TextFormat
 from clickrank.log.formats.text_columns import as_numbers_if_lossless
 from clickrank.log.names import literal, unclaimed
 from clickrank.log.table import Indices
+from clickrank.metrics.ranking import count_up
 
 # Each field becomes a column as long as the log. With more, the names are probably ids.
 MAX_FIELDS = 2_000
@@ -45,8 +46,7 @@ def beside(frame: pl.DataFrame, columns: list[pl.Series], prefix: str, reserved:
 
 def numbered(lists: Indices) -> Indices:
     """Each row's number in its list, from 1. The rows of a list are together, and the lists in order."""
-    lengths = np.bincount(lists)
-    return np.arange(1, len(lists) + 1) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return count_up(np.bincount(lists)) + 1
 
 
 def compact(column: pl.Series) -> pl.Series:

@@ -99,4 +99,4 @@ def number_scale(inputs: Inputs) -> float:
 
 
 def _hash_texts(texts: tuple[str, ...]) -> Hashes:
-    return hash_ids(pl.Series(texts, dtype=pl.String)) if texts else np.zeros(0, np.uint64)
+    return hash_ids(pl.Series(texts, dtype=pl.String))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clickrank.errors import InputError
 from clickrank.log import Encoder, Log
-from clickrank.log.hashing import Hashes, hash_ids, mix
+from clickrank.log.hashing import Hashes, mix
 from clickrank.trees.examples import Indices
 
 MOST_BYTES = 2**30  # of stored clicks; beyond it the oldest go
@@ -45,7 +45,8 @@ class Histories:
         named = log.user < log.id_texts["user_id"].count()
         rows = np.flatnonzero(log.click & ~log.pinned & named[log.list_of_row])
         lists, position = log.list_of_row[rows], log.slots.position[log.slot[rows]]
-        mark = mix(_id_hashes(log, "item_id", log.item)[rows] + position.astype(np.uint64))
+        assert log.item is not None
+        mark = mix(log.id_hashes("item_id", log.item[rows]) + position.astype(np.uint64))
         mark = mix(mark ^ log.key[lists]) if log.has_lists else mark
         return cls(user[lists], time[lists], mark, position, as_stored(log.matrix(rows, encoder))).tidied()
 
@@ -109,16 +110,10 @@ def requests(log: Log) -> tuple[Hashes, NDArray[np.int64]]:
             f"Name the column with {lacking[0]}=, or use the ranker 'mlp'."
         )
     assert log.time is not None
-    return _id_hashes(log, "user_id", log.user), log.time
+    assert log.user is not None
+    return log.id_hashes("user_id", log.user), log.time
 
 
 def as_stored(matrix: NDArray[Any]) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):  # a number too large for float32 still ranks above every other
         return matrix.astype(np.float32)
-
-
-def _id_hashes(log: Log, role: str, codes: Any) -> Hashes:
-    """The hash of each code's text, which is the same in any log. A missing id gets 0."""
-    texts = log.id_texts[role].drop_nulls()
-    hashes: Hashes = np.append(hash_ids(texts) if len(texts) else np.empty(0, np.uint64), np.uint64(0))
-    return np.asarray(hashes[np.minimum(codes, len(texts))])

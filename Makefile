@@ -34,6 +34,7 @@ bench: .venv/dev .bench/ready
 	$(BENCH).rankers
 	$(BENCH).linear_speed --peers $(PEERS)
 	$(BENCH).neural corrections --worlds 2
+	$(BENCH).neural expedia
 	$(BENCH).neural habits --worlds 1
 	for suite in training positions ids; do $(BENCH).neural_speed $$suite --rechub $(PEERS) || exit; done
 	$(BENCH).reading
